@@ -1,0 +1,78 @@
+//! `wds bench`.
+
+use std::hint::black_box;
+use std::time::Instant;
+
+use serde::Serialize;
+use wds_core::Error;
+use wds_io::Loader;
+
+use crate::flags::{OrderFlags, SOURCES};
+use crate::output::Output;
+use crate::report::{self, Outcome};
+
+/// One byte of each cache line, so that every payload reaches the processor as it would in training.
+const TOUCH_STRIDE: usize = 64;
+
+/// Time one epoch through the trainers' loader, reading one byte in 64 of every payload.
+#[derive(clap::Args)]
+pub struct Bench {
+    #[arg(value_name = "SOURCE", required = true, help = SOURCES)]
+    sources: Vec<String>,
+    /// Print the result as a line of JSON.
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    flags: OrderFlags,
+}
+
+#[derive(Default, Serialize)]
+struct Run {
+    samples: u64,
+    /// Of payloads.
+    bytes: u64,
+    seconds: f64,
+    /// The sum of the bytes that were read, by which other readers can be shown to do the same work.
+    checksum: u64,
+}
+
+impl Bench {
+    pub fn run(self) -> Outcome {
+        let options = &self.flags.0;
+        if options.resample && options.steps_per_epoch == 0 {
+            return Err(
+                Error::usage("a resampled epoch never ends", "Set `steps_per_epoch`").into()
+            );
+        }
+        let start = Instant::now();
+        let mut loader = Loader::open(&self.sources, options)?;
+        let mut run = Run::default();
+        while let Some(batch) = report::next_batch(&mut loader)? {
+            run.samples += batch.samples().len() as u64;
+            for field in batch.into_iter().flat_map(|sample| sample.fields()) {
+                run.bytes += field.data().len() as u64;
+                run.checksum += touch(black_box(field.data()));
+            }
+        }
+        run.seconds = start.elapsed().as_secs_f64();
+
+        let mut output = Output::new();
+        if self.json {
+            output.json(&run)?;
+        } else {
+            let Run { samples, bytes, seconds, .. } = run;
+            let (rate, megabytes) = (samples as f64 / seconds, bytes as f64 / 1e6);
+            output.text(format_args!(
+                "{samples} samples, {megabytes:.1} MB of payload in {seconds:.3} s: {rate:.0} samples/s, {:.0} MB/s",
+                megabytes / seconds
+            ))?;
+            output.end_line()?;
+        }
+        output.flush()?;
+        report::summarize(&loader)
+    }
+}
+
+fn touch(payload: &[u8]) -> u64 {
+    payload.iter().step_by(TOUCH_STRIDE).copied().map(u64::from).sum()
+}

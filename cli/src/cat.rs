@@ -1,0 +1,80 @@
+//! `wds cat`.
+
+use std::ffi::OsString;
+
+use wds_core::source::Location;
+use wds_core::{Error, Kind, Options, Sample};
+use wds_io::Loader;
+
+use crate::flags::{ReadingFlags, SOURCES};
+use crate::output::Output;
+use crate::report::{self, Outcome};
+
+/// Write the bytes of the first member with a name to standard output.
+#[derive(clap::Args)]
+pub struct Cat {
+    #[arg(help = SOURCES)]
+    source: String,
+    /// The member's name, such as 000123.jpg.
+    name: OsString,
+    #[command(flatten)]
+    flags: ReadingFlags,
+}
+
+impl Cat {
+    pub fn run(self) -> Outcome {
+        // Following links is left to a second reading, so that those of other members cannot get in
+        // the way. Standard input has no second reading.
+        let mut options = self.flags.0.clone();
+        options.members = true;
+        let mut member = self.find(&self.source, &options)?;
+        if member.get("hardlink").is_some() {
+            if !matches!(member.shard().location(), Location::Path(_)) {
+                return Err(Self::no_bytes(
+                    &member,
+                    "a hard link, and this source cannot be read a second time",
+                )
+                .into());
+            }
+            options.follow_hard_links = true;
+            member = self.find(member.url(), &options)?;
+        }
+        let Some(bytes) = member.get("file").or(member.get("hardlink")) else {
+            return Err(Self::no_bytes(&member, "not a regular file").into());
+        };
+        let mut output = Output::new();
+        output.bytes(bytes)?;
+        Ok(output.flush()?)
+    }
+
+    fn find(&self, source: &str, options: &Options) -> Outcome<Sample> {
+        let wanted = without_dot_slash(self.name.as_encoded_bytes());
+        let mut loader = Loader::open([source], options)?;
+        while let Some(batch) = report::next_batch(&mut loader)? {
+            if let Some(member) =
+                batch.into_iter().find(|member| without_dot_slash(member.key()) == wanted)
+            {
+                return Ok(member.clone());
+            }
+        }
+        let error = Error::new(
+            Kind::NotFound,
+            "there is no such member",
+            "See the names with `wds ls --members`",
+        );
+        Err(error.in_shard(source).in_member(self.name.as_encoded_bytes()).into())
+    }
+
+    fn no_bytes(member: &Sample, what: &str) -> Error {
+        let error = Error::new(
+            Kind::SpecialMember,
+            format!("this is {what}"),
+            "Name the file that holds the bytes",
+        );
+        error.in_shard(member.url()).at(member.offset()).in_member(member.key())
+    }
+}
+
+fn without_dot_slash(name: &[u8]) -> &[u8] {
+    name.strip_prefix(b"./").unwrap_or(name)
+}

@@ -1,0 +1,136 @@
+//! `wds ls`.
+
+use std::borrow::Cow;
+use std::io;
+
+use serde::{Serialize, Serializer};
+use sha2::{Digest, Sha256};
+use wds_core::{Field, Sample};
+use wds_io::Loader;
+
+use crate::flags::{ReadingFlags, SOURCES};
+use crate::output::{Output, lossy};
+use crate::report::{self, Outcome};
+
+/// List samples, or the members that they are made of.
+#[derive(clap::Args)]
+pub struct Ls {
+    #[arg(value_name = "SOURCE", required = true, help = SOURCES)]
+    sources: Vec<String>,
+    /// List every member, without grouping.
+    #[arg(long, conflicts_with = "fields")]
+    members: bool,
+    /// Give the SHA-256 of each member.
+    #[arg(long)]
+    sha256: bool,
+    /// Print one line of JSON for each.
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    flags: ReadingFlags,
+}
+
+#[derive(Serialize)]
+struct SampleLine<'a> {
+    key: Cow<'a, str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    key_hex: Option<String>,
+    url: &'a str,
+    index_in_shard: u64,
+    offset: u64,
+    #[serde(serialize_with = "as_map")]
+    fields: Vec<(Cow<'a, str>, Payload)>,
+}
+
+#[derive(Serialize)]
+struct MemberLine<'a> {
+    name: Cow<'a, str>,
+    r#type: Cow<'a, str>,
+    #[serde(flatten)]
+    payload: Payload,
+    url: &'a str,
+    offset: u64,
+}
+
+#[derive(Serialize)]
+struct Payload {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    name_hex: Option<String>,
+    size: usize,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    sha256: Option<String>,
+}
+
+fn as_map<S: Serializer>(
+    entries: &[(Cow<str>, Payload)],
+    serializer: S,
+) -> Result<S::Ok, S::Error> {
+    serializer.collect_map(entries.iter().map(|(name, payload)| (name, payload)))
+}
+
+impl Ls {
+    pub fn run(mut self) -> Outcome {
+        self.flags.0.members = self.members;
+        let mut loader = Loader::open(&self.sources, &self.flags.0)?;
+        let mut output = Output::new();
+        while let Some(batch) = report::next_batch(&mut loader)? {
+            for sample in &batch {
+                match sample.field(0).filter(|_| self.members) {
+                    Some(field) => self.print_member(&mut output, sample, field)?,
+                    None => self.print_sample(&mut output, sample)?,
+                }
+            }
+        }
+        output.flush()?;
+        report::summarize(&loader)
+    }
+
+    fn print_sample(&self, output: &mut Output, sample: &Sample) -> io::Result<()> {
+        if self.json {
+            let (key, key_hex) = lossy(sample.key());
+            return output.json(&SampleLine {
+                key,
+                key_hex,
+                url: sample.url(),
+                index_in_shard: sample.index_in_shard(),
+                offset: sample.offset(),
+                fields: sample.fields().map(|field| self.describe(field.name(), field)).collect(),
+            });
+        }
+        output.name(sample.key())?;
+        for field in sample.fields() {
+            output.text('\t')?;
+            output.name(field.name())?;
+            output.text(format_args!(":{}", field.data().len()))?;
+            self.digest(field).map_or(Ok(()), |digest| output.text(format_args!(":{digest}")))?;
+        }
+        output.end_line()
+    }
+
+    fn print_member(&self, output: &mut Output, member: &Sample, field: Field) -> io::Result<()> {
+        let r#type = String::from_utf8_lossy(field.name());
+        let (name, payload) = self.describe(member.key(), field);
+        if self.json {
+            return output.json(&MemberLine {
+                name,
+                r#type,
+                payload,
+                url: member.url(),
+                offset: member.offset(),
+            });
+        }
+        output.text(format_args!("{type:<8} {:>12} ", payload.size))?;
+        payload.sha256.map_or(Ok(()), |digest| output.text(format_args!("{digest} ")))?;
+        output.name(member.key())?;
+        output.end_line()
+    }
+
+    fn describe<'a>(&self, name: &'a [u8], field: Field) -> (Cow<'a, str>, Payload) {
+        let (name, name_hex) = lossy(name);
+        (name, Payload { name_hex, size: field.data().len(), sha256: self.digest(field) })
+    }
+
+    fn digest(&self, field: Field) -> Option<String> {
+        self.sha256.then(|| hex::encode(Sha256::digest(field.data())))
+    }
+}

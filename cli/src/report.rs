@@ -1,0 +1,91 @@
+//! Warnings and errors on standard error, and the exit status.
+
+use std::io::{self, ErrorKind, Write};
+use std::process::ExitCode;
+
+use wds_core::{Batch, Class, Error, Kind, Options};
+use wds_io::Loader;
+
+use crate::flags::flag_name;
+
+pub type Outcome<T = ()> = Result<T, Failure>;
+
+pub enum Failure {
+    Wds(Error),
+    /// Standard output could not be written.
+    Output(io::Error),
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        Self::Wds(error)
+    }
+}
+
+impl From<io::Error> for Failure {
+    fn from(error: io::Error) -> Self {
+        Self::Output(error)
+    }
+}
+
+pub fn exit_code(outcome: Outcome) -> ExitCode {
+    let error = match outcome {
+        Ok(()) => return ExitCode::SUCCESS,
+        Err(Failure::Output(error)) if error.kind() == ErrorKind::BrokenPipe => {
+            return ExitCode::SUCCESS;
+        }
+        Err(Failure::Output(error)) => {
+            Error::new(Kind::Io, format!("cannot write the output: {error}"), "Check where it goes")
+        }
+        Err(Failure::Wds(error)) => error,
+    };
+    say("error", &error);
+    // A reader without a shard comes from the data as much as from the flags.
+    let is_usage = error.kind().class() == Class::Usage && error.kind() != Kind::NoShard;
+    ExitCode::from(if is_usage { 2 } else { 1 })
+}
+
+/// Spells the options that a remedy names as flags.
+pub fn in_flags(remedy: &str) -> String {
+    Options::describe().iter().fold(remedy.to_owned(), |remedy, option| {
+        remedy.replace(&format!("`{}`", option.name), &format!("--{}", flag_name(option.name)))
+    })
+}
+
+pub fn say(level: &str, error: &Error) {
+    note(&format!("{level}: {}", error.clone().with_remedy(in_flags(error.remedy()))));
+}
+
+/// Unlike `eprintln`, this does not panic when standard error is closed.
+pub fn note(text: &str) {
+    let _ = io::stderr().write_all(format!("wds: {text}\n").as_bytes());
+}
+
+/// The next batch, with the warnings passed on that came before it.
+#[inline]
+pub fn next_batch(loader: &mut Loader) -> Outcome<Option<Batch>> {
+    let batch = loader.next_batch();
+    while let Some(warning) = loader.next_warning() {
+        say("warning", warning.cause());
+    }
+    Ok(batch?)
+}
+
+/// Says how much was left out, since each warning comes only once for its shard.
+pub fn summarize(loader: &Loader) -> Outcome {
+    let counters = loader.counters()?;
+    let counts = [
+        (counters.skipped_errors, "errors"),
+        (counters.skipped_samples, "samples"),
+        (counters.skipped_members, "members that belong to no sample"),
+    ];
+    let skipped: Vec<_> = counts
+        .iter()
+        .filter(|(count, _)| *count > 0)
+        .map(|(count, what)| format!("{what}: {count}"))
+        .collect();
+    if !skipped.is_empty() {
+        note(&format!("skipped {}", skipped.join(", ")));
+    }
+    Ok(())
+}

@@ -1,0 +1,141 @@
+//! zstd, bzip2 and xz, through their usual libraries.
+
+use liblzma::stream as lzma;
+use zstd_safe::zstd_sys::ZSTD_ErrorCode;
+use zstd_safe::{DCtx, DParameter, InBuffer, OutBuffer};
+
+use super::{Buffers, Codec, Format};
+use crate::{Error, Kind, Result};
+
+pub(super) struct Zstd {
+    context: DCtx<'static>,
+    window_limit: u64,
+    /// How much input the library last asked for.
+    hint: usize,
+    /// The last call filled its output, so more may be waiting.
+    holds_output: bool,
+}
+
+impl Zstd {
+    pub fn new(window_limit: u64) -> Result<Self> {
+        let mut context = DCtx::try_create().ok_or_else(|| no_decoder(Format::Zstd))?;
+        let largest = if usize::BITS > 32 { 31 } else { 30 };
+        context
+            .set_parameter(DParameter::WindowLogMax(window_limit.ilog2().min(largest)))
+            .map_err(|_| no_decoder(Format::Zstd))?;
+        Ok(Self { context, window_limit, hint: 1, holds_output: false })
+    }
+}
+
+impl Codec for Zstd {
+    fn decode(&mut self, buffers: &mut Buffers) -> Result<bool> {
+        // A call that fails does not say what it wrote. So no call goes past the end of a block,
+        // which is the hint less the next block's header.
+        const BLOCK_HEADER: usize = 3;
+        let offered = match self.hint {
+            _ if self.holds_output => 0,
+            hint if hint > BLOCK_HEADER => hint - BLOCK_HEADER,
+            hint => hint.max(1),
+        };
+        let mut input = InBuffer::around(&buffers.input[..offered.min(buffers.input.len())]);
+        if input.src.is_empty() && !self.holds_output {
+            return Ok(false);
+        }
+        let mut output = OutBuffer::around(&mut buffers.output[buffers.written..]);
+        self.hint = self.context.decompress_stream(&mut output, &mut input).map_err(|code| {
+            if zstd_safe::is_error_kind(
+                code,
+                ZSTD_ErrorCode::ZSTD_error_frameParameter_windowTooLarge,
+            ) {
+                return Format::Zstd.window_too_large(self.window_limit);
+            }
+            Format::Zstd.damaged(zstd_safe::get_error_name(code))
+        })?;
+        let (consumed, produced) = (input.pos(), output.pos());
+        buffers.advance(consumed, produced);
+        let was_draining =
+            std::mem::replace(&mut self.holds_output, self.hint != 0 && buffers.is_full());
+        if was_draining && produced == 0 && self.hint != 0 {
+            return self.decode(buffers);
+        }
+        Ok(self.hint == 0)
+    }
+
+    fn memory(&self) -> usize {
+        self.context.sizeof()
+    }
+}
+
+pub(super) struct Bzip2(bzip2::Decompress);
+
+impl Bzip2 {
+    pub fn new() -> Self {
+        Self(bzip2::Decompress::new(false))
+    }
+}
+
+impl Codec for Bzip2 {
+    fn decode(&mut self, buffers: &mut Buffers) -> Result<bool> {
+        let (read, written) = (self.0.total_in(), self.0.total_out());
+        let status = self.0.decompress(buffers.input, &mut buffers.output[buffers.written..]);
+        buffers
+            .advance((self.0.total_in() - read) as usize, (self.0.total_out() - written) as usize);
+        match status.map_err(|error| Format::Bzip2.damaged(error))? {
+            bzip2::Status::StreamEnd => *self = Self::new(),
+            bzip2::Status::MemNeeded => return Err(no_decoder(Format::Bzip2)),
+            _ => return Ok(false),
+        }
+        Ok(true)
+    }
+
+    fn memory(&self) -> usize {
+        4 << 20
+    }
+}
+
+pub(super) struct Xz {
+    stream: lzma::Stream,
+    window_limit: u64,
+}
+
+impl Xz {
+    pub fn new(window_limit: u64) -> Result<Self> {
+        let stream = lzma::Stream::new_stream_decoder(window_limit, 0)
+            .map_err(|_| no_decoder(Format::Xz))?;
+        Ok(Self { stream, window_limit })
+    }
+}
+
+impl Codec for Xz {
+    fn decode(&mut self, buffers: &mut Buffers) -> Result<bool> {
+        let stream = &mut self.stream;
+        let (read, written) = (stream.total_in(), stream.total_out());
+        let status = stream.process(
+            buffers.input,
+            &mut buffers.output[buffers.written..],
+            lzma::Action::Run,
+        );
+        buffers
+            .advance((stream.total_in() - read) as usize, (stream.total_out() - written) as usize);
+        match status {
+            Ok(lzma::Status::StreamEnd) => *self = Self::new(self.window_limit)?,
+            Ok(_) => return Ok(false),
+            Err(lzma::Error::MemLimit) => {
+                return Err(Format::Xz.window_too_large(self.window_limit));
+            }
+            Err(lzma::Error::Mem) => return Err(no_decoder(Format::Xz)),
+            Err(error) => return Err(Format::Xz.damaged(error)),
+        }
+        Ok(true)
+    }
+
+    fn memory(&self) -> usize {
+        // The window is touched as output passes through it. The largest preset's is 64 MiB.
+        self.stream.total_out().min(64 << 20) as usize + (128 << 10)
+    }
+}
+
+fn no_decoder(format: Format) -> Error {
+    let problem = format!("there is no memory for a {} decoder", format.name());
+    Error::new(Kind::Io, problem, "Free some memory, or lower `threads`")
+}

@@ -1,0 +1,43 @@
+//! Running totals that a trainer can log.
+
+macro_rules! counters {
+    ($($(#[$doc:meta])* $name:ident,)*) => {
+        /// Running totals since a loader was made. All but `samples` and `batches` include what was
+        /// read ahead.
+        #[derive(Clone, Debug, Default, PartialEq, Eq)]
+        #[non_exhaustive]
+        pub struct Counters { $($(#[$doc])* pub $name: u64,)* }
+
+        impl Counters {
+            /// Every counter, with the name that it has in all languages.
+            pub fn iter(&self) -> impl Iterator<Item = (&'static str, u64)> {
+                [$((stringify!($name), self.$name),)*].into_iter()
+            }
+
+            pub(crate) fn add(&mut self, other: &Self) {
+                $(self.$name += other.$name;)*
+            }
+        }
+    };
+}
+
+counters! {
+    /// Samples delivered in batches, repeats included.
+    samples,
+    /// Batches delivered.
+    batches,
+    /// Bytes taken from sources, before decompression.
+    bytes_read,
+    /// Members that belong to no sample: hidden files, names without a field, symbolic links.
+    skipped_members,
+    /// Samples left out for a missing field, a skipped error or a `__bad__` mark.
+    skipped_samples,
+    /// Errors that `on_error = skip` turned into warnings.
+    skipped_errors,
+    /// Repeated fields that `on_duplicate` settled.
+    duplicate_fields,
+    /// Shards that `allow_missing_end` let through.
+    missing_ends,
+    /// Warnings, including those of a kind already reported for their shard.
+    warnings,
+}

@@ -1,0 +1,267 @@
+//! Errors and warnings: what went wrong, where, and what to do about it.
+
+use std::fmt;
+
+use crate::source::redact;
+use crate::text::printable;
+
+/// A result whose error is [`Error`].
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// What the caller can do about an error. Each class has a stable code in C.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Class {
+    /// Fix the call, the options or the sources.
+    Usage,
+    /// The bytes could not be had.
+    Io,
+    /// The bytes are damaged, or are not what was asked for.
+    Data,
+    /// Raise the limit that the message names.
+    Limit,
+    /// Use another build or another kind of source.
+    Unsupported,
+    /// A defect in wds.
+    Internal,
+}
+
+macro_rules! kinds {
+    ($($(#[$doc:meta])* $kind:ident = $name:literal, $class:ident;)*) => {
+        /// The exact cause of an error or warning.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+        #[non_exhaustive]
+        pub enum Kind { $($(#[$doc])* $kind,)* }
+
+        impl Kind {
+            /// The name that other languages and JSON output use.
+            pub fn name(self) -> &'static str {
+                match self { $(Self::$kind => $name,)* }
+            }
+
+            /// The class that this kind belongs to.
+            pub fn class(self) -> Class {
+                match self { $(Self::$kind => Class::$class,)* }
+            }
+        }
+    };
+}
+
+kinds! {
+    /// A bad option, argument or source, or calls out of order.
+    Usage = "usage", Usage;
+    /// A reader has no shard of its own.
+    NoShard = "no_shard", Usage;
+    /// Ranks can get different numbers of batches.
+    UnevenRanks = "uneven_ranks", Usage;
+    /// A shard does not exist.
+    NotFound = "not_found", Io;
+    /// A `pipe:` command did not succeed.
+    CommandFailed = "command_failed", Io;
+    /// Any other failure to read or write.
+    Io = "io", Io;
+    /// The bytes are something other than a tar archive.
+    NotTar = "not_tar", Data;
+    /// A header is damaged.
+    BadHeader = "bad_header", Data;
+    /// The input ends inside a header, a member or a compressed stream.
+    Truncated = "truncated", Data;
+    /// The input ends between members, without an end marker.
+    MissingEnd = "missing_end", Data;
+    /// Another archive follows the end marker.
+    Concatenated = "concatenated", Data;
+    /// Stray bytes follow the end marker or the compressed stream.
+    TrailingData = "trailing_data", Data;
+    /// A compressed stream is damaged.
+    BadCompression = "bad_compression", Data;
+    /// A hard link's target cannot be had.
+    HardLink = "hard_link", Data;
+    /// A symbolic link has a field's name.
+    Symlink = "symlink", Data;
+    /// A member of a type without usable bytes has a field's name.
+    SpecialMember = "special_member", Data;
+    /// A field comes twice in one sample.
+    DuplicateField = "duplicate_field", Data;
+    /// A key comes back after other keys.
+    KeyReturns = "key_returns", Data;
+    /// A sample lacks a required field.
+    MissingField = "missing_field", Data;
+    /// A sample's writer marked it with `__bad__`.
+    MarkedBad = "marked_bad", Data;
+    /// There is no sample where some were expected.
+    NoSamples = "no_samples", Data;
+    /// A shard is not what it was earlier.
+    Changed = "changed", Data;
+    /// Something is past a limit.
+    Limit = "limit", Limit;
+    /// This build cannot read the format or reach the source.
+    Unsupported = "unsupported", Unsupported;
+    /// A defect in wds.
+    Internal = "internal", Internal;
+}
+
+impl Kind {
+    /// Whether `on_error = skip` applies. It covers faults of the data, which every rank and every
+    /// run would meet alike, and not faults of the machine.
+    pub(crate) fn is_skippable(self) -> bool {
+        matches!(self.class(), Class::Data | Class::Limit)
+            || matches!(self, Self::NotFound | Self::CommandFailed)
+    }
+}
+
+/// A failure, with its place and its remedy.
+///
+/// Its text holds no control characters and no credentials.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct Error(Box<Details>);
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+struct Details {
+    kind: Kind,
+    shard: Option<String>,
+    offset: Option<u64>,
+    member: Option<Vec<u8>>,
+    /// The fault lies after the member, and not in it.
+    after_member: bool,
+    problem: String,
+    remedy: String,
+}
+
+impl Error {
+    /// An error with no place yet. Both texts are phrases without a final stop.
+    #[cold]
+    pub fn new(kind: Kind, problem: impl Into<String>, remedy: impl Into<String>) -> Self {
+        Self(Box::new(Details {
+            kind,
+            shard: None,
+            offset: None,
+            member: None,
+            after_member: false,
+            problem: problem.into(),
+            remedy: remedy.into(),
+        }))
+    }
+
+    /// An error of kind [`Kind::Usage`].
+    pub fn usage(problem: impl Into<String>, remedy: impl Into<String>) -> Self {
+        Self::new(Kind::Usage, problem, remedy)
+    }
+
+    pub(crate) fn limit(what: impl fmt::Display, limit: u64, option: &str) -> Self {
+        let problem = format!("{what}, which is past the limit of {limit}");
+        Self::new(Kind::Limit, problem, format!("If that is as it should be, raise `{option}`"))
+    }
+
+    /// Names the shard, unless one is named already. Credentials in the address are masked.
+    pub fn in_shard(mut self, address: &str) -> Self {
+        self.0.shard.get_or_insert_with(|| redact(address));
+        self
+    }
+
+    /// Gives the byte offset, unless one is given already.
+    pub fn at(mut self, offset: u64) -> Self {
+        self.0.offset.get_or_insert(offset);
+        self
+    }
+
+    /// Names the member, unless one is named already.
+    pub fn in_member(mut self, name: &[u8]) -> Self {
+        self.0.member.get_or_insert_with(|| name.to_vec());
+        self
+    }
+
+    pub(crate) fn after_member(mut self, name: &[u8]) -> Self {
+        self.0.after_member = self.0.member.is_none();
+        self.in_member(name)
+    }
+
+    /// Replaces the remedy.
+    pub fn with_remedy(mut self, remedy: impl Into<String>) -> Self {
+        self.0.remedy = remedy.into();
+        self
+    }
+
+    /// The exact cause.
+    pub fn kind(&self) -> Kind {
+        self.0.kind
+    }
+
+    /// The shard's address, with credentials masked.
+    pub fn shard(&self) -> Option<&str> {
+        self.0.shard.as_deref()
+    }
+
+    /// The place in the tar archive. In a compressed shard it counts decompressed bytes.
+    pub fn offset(&self) -> Option<u64> {
+        self.0.offset
+    }
+
+    /// The member's name. For a fault between members, the name of the one before it.
+    pub fn member(&self) -> Option<&[u8]> {
+        self.0.member.as_deref()
+    }
+
+    /// What is wrong, without the place.
+    pub fn problem(&self) -> &str {
+        &self.0.problem
+    }
+
+    /// What to do. Options appear by name, between backticks.
+    pub fn remedy(&self) -> &str {
+        &self.0.remedy
+    }
+}
+
+impl fmt::Display for Details {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        /// A name can be megabytes long, and a message should still fit on a screen.
+        const SHOWN_NAME: usize = 300;
+        if let Some(shard) = &self.shard {
+            write!(f, "{}: ", printable(shard.as_bytes()))?;
+        }
+        if let Some(offset) = self.offset {
+            write!(f, "offset {offset}: ")?;
+        }
+        if let Some(member) = &self.member {
+            let shown = &member[..member.len().min(SHOWN_NAME)];
+            let more = if shown.len() < member.len() { "..." } else { "" };
+            let after = if self.after_member { "after " } else { "" };
+            write!(f, "{after}member \"{}{more}\": ", printable(shown))?;
+        }
+        write!(f, "{}. {}.", printable(self.problem.as_bytes()), printable(self.remedy.as_bytes()))
+    }
+}
+
+/// Something that the user should know and that does not stop the reading.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Warning {
+    cause: Error,
+    skipped_error: bool,
+}
+
+impl Warning {
+    pub(crate) fn new(cause: Error) -> Self {
+        Self { cause, skipped_error: false }
+    }
+
+    pub(crate) fn skipped(cause: Error) -> Self {
+        Self { cause, skipped_error: true }
+    }
+
+    /// The kind, place, problem and remedy.
+    pub fn cause(&self) -> &Error {
+        &self.cause
+    }
+
+    /// Whether this would have been an error without `on_error = skip`.
+    pub fn is_skipped_error(&self) -> bool {
+        self.skipped_error
+    }
+}
+
+impl fmt::Display for Warning {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.cause.fmt(f)
+    }
+}

@@ -1,0 +1,162 @@
+//! The sample that is still being read.
+//!
+//! Its payloads stay where they lie in the current chunk for as long as they can. Once it outlasts
+//! the chunk, or gets bytes from elsewhere, all of them move to a buffer of its own: it is spilled.
+
+use std::collections::HashMap;
+use std::ops::Range;
+
+use foldhash::fast::FixedState;
+
+use crate::sample::FieldRecord;
+use crate::{Error, Kind, Result};
+
+/// From this many fields on, a table finds them faster than a scan.
+const MANY_FIELDS: usize = 16;
+/// The most that is set aside on the word of a header, beyond what has arrived.
+const MOST_ON_TRUST: usize = 1 << 20;
+
+#[derive(Default)]
+pub(super) struct Draft {
+    pub key: Vec<u8>,
+    pub offset: u64,
+    /// A replaced field stays here, marked in `replaced`.
+    fields: Vec<FieldRecord>,
+    replaced: Vec<usize>,
+    names: Vec<u8>,
+    by_name: HashMap<Vec<u8>, usize, FixedState>,
+    spill: Option<Vec<u8>>,
+    /// How much of the last field is still to come.
+    expected: u64,
+}
+
+impl Draft {
+    pub fn begin(&mut self, key: &[u8], offset: u64) {
+        self.key.clear();
+        self.key.extend_from_slice(key);
+        self.offset = offset;
+        self.clear_fields();
+    }
+
+    pub fn clear_fields(&mut self) {
+        self.fields.clear();
+        self.replaced.clear();
+        self.names.clear();
+        self.by_name.clear();
+        self.spill = None;
+    }
+
+    pub fn field_count(&self) -> usize {
+        self.fields.len()
+    }
+
+    pub fn name(&self, position: usize) -> &[u8] {
+        &self.names[self.fields[position].name.clone()]
+    }
+
+    /// Where a field's bytes lie: in the spill if there is one, otherwise in the chunk.
+    pub fn data(&self, position: usize) -> Range<usize> {
+        self.fields[position].data.clone()
+    }
+
+    /// The positions of the fields that stand, in stored order.
+    pub fn positions(&self) -> impl Iterator<Item = usize> {
+        (0..self.fields.len()).filter(|position| self.replaced.binary_search(position).is_err())
+    }
+
+    #[inline]
+    pub fn find(&self, name: &[u8]) -> Option<usize> {
+        if self.fields.len() > MANY_FIELDS {
+            return self.by_name.get(name).copied();
+        }
+        (0..self.fields.len()).rfind(|position| self.name(*position) == name)
+    }
+
+    pub fn mark_replaced(&mut self, position: usize) {
+        let place = self.replaced.partition_point(|earlier| *earlier < position);
+        self.replaced.insert(place, position);
+    }
+
+    #[inline]
+    pub fn add_field(&mut self, name: &[u8], size: u64) {
+        let start = self.names.len();
+        self.names.extend_from_slice(name);
+        let end_of_data = self.spill.as_ref().map_or(0, Vec::len);
+        self.fields
+            .push(FieldRecord { name: start..self.names.len(), data: end_of_data..end_of_data });
+        self.expected = size;
+        if self.fields.len() > MANY_FIELDS {
+            let indexed = if self.by_name.is_empty() { 0 } else { self.fields.len() - 1 };
+            for position in indexed..self.fields.len() {
+                self.by_name.insert(self.name(position).to_vec(), position);
+            }
+        }
+    }
+
+    /// Appends to the last field.
+    #[inline]
+    pub fn add_data(&mut self, bytes: &[u8], chunk: &[u8]) -> Result<()> {
+        let start = bytes.first().and_then(|first| chunk.element_offset(first));
+        if let (None, Some(start), Some(field)) = (&self.spill, start, self.fields.last_mut())
+            && field.data.is_empty()
+        {
+            field.data = start..start + bytes.len();
+        } else if !bytes.is_empty() {
+            self.spill_more(bytes, chunk)?;
+        }
+        self.expected -= bytes.len() as u64;
+        Ok(())
+    }
+
+    fn spill_more(&mut self, bytes: &[u8], chunk: &[u8]) -> Result<()> {
+        self.leave_chunk(chunk)?;
+        let spill = self.spill.get_or_insert_default();
+        make_room(spill, bytes.len(), self.expected - bytes.len() as u64)?;
+        spill.extend_from_slice(bytes);
+        if let Some(field) = self.fields.last_mut() {
+            field.data.end = spill.len();
+        }
+        Ok(())
+    }
+
+    /// Moves what lies in the chunk to the spill.
+    pub fn leave_chunk(&mut self, chunk: &[u8]) -> Result<()> {
+        let size: usize = self.fields.iter().map(|field| field.data.len()).sum();
+        if self.spill.is_some() || size == 0 {
+            return Ok(());
+        }
+        let mut spill = Vec::new();
+        make_room(&mut spill, size, self.expected)?;
+        for field in &mut self.fields {
+            let start = spill.len();
+            spill.extend_from_slice(&chunk[field.data.clone()]);
+            field.data = start..spill.len();
+        }
+        self.spill = Some(spill);
+        Ok(())
+    }
+
+    pub fn take_spill(&mut self) -> Option<Vec<u8>> {
+        self.spill.take()
+    }
+
+    pub fn memory(&self) -> usize {
+        let spill = self.spill.as_ref().map_or(0, Vec::len);
+        spill + self.names.capacity() + self.fields.capacity() * size_of::<FieldRecord>()
+    }
+}
+
+/// Makes room for bytes that are here, and for some of those that are only announced.
+fn make_room(spill: &mut Vec<u8>, arrived: usize, announced: u64) -> Result<()> {
+    /// Small fields and the names usually follow.
+    const SLACK: usize = 1024;
+    if spill.capacity() - spill.len() >= arrived {
+        return Ok(());
+    }
+    let trusted = announced.min(spill.len().max(MOST_ON_TRUST) as u64) as usize;
+    let growth = arrived.saturating_add(trusted + SLACK).max(spill.len() / 4);
+    spill.try_reserve_exact(growth).map_err(|_| {
+        let problem = format!("memory ran out {} bytes into this sample", spill.len());
+        Error::new(Kind::Io, problem, "Free some memory, or leave the member out with `fields`")
+    })
+}

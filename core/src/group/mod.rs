@@ -1,0 +1,380 @@
+//! Grouping: members become samples, under the caller's rules for whatever is amiss.
+
+mod draft;
+mod name;
+mod pack;
+mod report;
+mod seen;
+mod select;
+
+use std::mem;
+use std::sync::Arc;
+
+use smallvec::SmallVec;
+
+pub(crate) use pack::Chunk;
+pub(crate) use report::{Item, Report};
+pub(crate) use select::Selection;
+
+use crate::options::{OnDuplicate, OnError, OnMissing, Split};
+use crate::tar::{Member, MemberKind};
+use crate::{Error, Kind, Options, Result, Shard, Warning};
+use draft::Draft;
+use pack::{Delivered, Packer};
+use seen::SeenKeys;
+
+/// The options, checked and ready for use by any number of parsers.
+pub(crate) struct Rules {
+    pub options: Options,
+    selection: Selection,
+}
+
+impl Rules {
+    pub fn new(options: &Options) -> Result<Arc<Self>> {
+        options.validate()?;
+        let selection = Selection::parse(if options.members { "" } else { &options.fields })?;
+        Ok(Arc::new(Self { options: options.clone(), selection }))
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum State {
+    /// No sample is open.
+    Closed,
+    /// Members may have been lost, so the next sample may lack its beginning.
+    AfterDamage,
+    Open,
+    /// The open sample will not be delivered. Its fields are still tracked, so that the numbering of
+    /// samples does not depend on the policies.
+    Rejected,
+}
+
+pub(crate) struct Grouper {
+    rules: Arc<Rules>,
+    state: State,
+    draft: Draft,
+    /// The current member's field, lower-cased.
+    field: Vec<u8>,
+    next_index: u64,
+    seen: SeenKeys,
+    packer: Packer,
+    pub report: Report,
+}
+
+impl Grouper {
+    pub fn new(shard: Arc<Shard>, rules: Arc<Rules>) -> Self {
+        // When splitting by sample, the loader copies out the few that it keeps.
+        let separate = rules.options.shuffle && rules.options.split == Split::Shard;
+        Self {
+            rules,
+            state: State::Closed,
+            draft: Draft::default(),
+            field: Vec::new(),
+            next_index: 0,
+            seen: SeenKeys::new(),
+            packer: Packer::new(shard.clone(), separate),
+            report: Report::new(shard),
+        }
+    }
+
+    /// Whether a hard link's target has to be fetched.
+    pub fn follows_link(&mut self, link: &Member) -> bool {
+        let options = &self.rules.options;
+        if options.members {
+            return options.follow_hard_links;
+        }
+        name::split(&link.name, options.key_cut).is_some_and(|(_, field)| {
+            name::lower_case(field, &mut self.field);
+            self.rules.selection.wants(&self.field)
+        })
+    }
+
+    /// Takes a member of `size` bytes, and returns whether it wants them.
+    #[inline]
+    pub fn member(&mut self, member: &Member, size: u64, chunk: Chunk) -> bool {
+        if self.rules.options.members {
+            return self.ungrouped_member(member, size, chunk);
+        }
+        let parts = name::split(&member.name, self.rules.options.key_cut);
+        let (Some((key, field)), MemberKind::File | MemberKind::HardLink) = (parts, member.kind)
+        else {
+            self.skip_member(member, parts.is_some(), chunk);
+            return false;
+        };
+        name::lower_case(field, &mut self.field);
+        if !self.is_open() || key != self.draft.key {
+            self.close(chunk);
+            if self.seen.insert(key, &self.draft.key) {
+                self.warn(Kind::KeyReturns, chunk, || key_returns(member));
+            }
+            self.open(key, member.offset);
+        }
+        let earlier = self.draft.find(&self.field);
+        let is_reserved = matches!(&self.field[..], b"__key__" | b"__url__");
+        if (earlier.is_some() || is_reserved) && !self.settle_duplicate(member, key, earlier, chunk)
+        {
+            return false;
+        }
+        if self.field == b"__bad__" && size > 0 && self.state == State::Open {
+            self.state = State::Rejected;
+            self.warn(Kind::MarkedBad, chunk, || marked_bad(member));
+        }
+        self.add_field(member, size, chunk)
+    }
+
+    fn ungrouped_member(&mut self, member: &Member, size: u64, chunk: Chunk) -> bool {
+        let type_name: &[u8] = match member.kind {
+            MemberKind::File => b"file",
+            MemberKind::HardLink => b"hardlink",
+            MemberKind::Symlink => b"symlink",
+            MemberKind::Directory => b"dir",
+            MemberKind::Metadata | MemberKind::Special => b"other",
+        };
+        type_name.clone_into(&mut self.field);
+        self.close(chunk);
+        self.state = State::Closed;
+        self.open(&member.name, member.offset);
+        self.add_field(member, size, chunk)
+    }
+
+    #[inline]
+    fn add_field(&mut self, member: &Member, size: u64, chunk: Chunk) -> bool {
+        let Options { max_fields, max_member_size, .. } = self.rules.options;
+        if self.draft.field_count() as u64 >= max_fields {
+            let what = format!("the sample has {} fields or more", max_fields + 1);
+            self.reject(at(member, Error::limit(what, max_fields, "max_fields")), chunk);
+            return false;
+        }
+        self.draft.add_field(&self.field, size);
+        let is_wanted = self.rules.selection.wants(&self.field);
+        if is_wanted && size > max_member_size {
+            let what = format!("the member has {size} bytes");
+            self.reject(at(member, Error::limit(what, max_member_size, "max_member_size")), chunk);
+        }
+        is_wanted && self.state == State::Open
+    }
+
+    #[cold]
+    fn skip_member(&mut self, member: &Member, has_field: bool, chunk: Chunk) {
+        let (kind, what) = match member.kind {
+            MemberKind::Directory | MemberKind::Metadata => return,
+            MemberKind::Symlink => (Kind::Symlink, "a symbolic link"),
+            _ => (Kind::SpecialMember, "a device, or a member of an unknown type,"),
+        };
+        self.report.counters.skipped_members += 1;
+        if has_field {
+            let problem = format!("{what} holds no data, so its sample lacks this field");
+            let remedy = "Pack the files themselves, with `wds create` or `tar --dereference`";
+            self.warn(kind, chunk, || at(member, Error::new(kind, problem, remedy)));
+        }
+    }
+
+    /// Returns whether the member is still to be added.
+    #[cold]
+    fn settle_duplicate(
+        &mut self,
+        member: &Member,
+        key: &[u8],
+        earlier: Option<usize>,
+        chunk: Chunk,
+    ) -> bool {
+        let policy = self.rules.options.on_duplicate;
+        self.report.counters.duplicate_fields += u64::from(policy != OnDuplicate::Fail);
+        match (policy, earlier) {
+            (OnDuplicate::Fail, _) => self.reject(duplicate_field(member, &self.field), chunk),
+            (OnDuplicate::Split, Some(_)) => {
+                self.close(chunk);
+                self.open(key, member.offset);
+                return true;
+            }
+            (OnDuplicate::Last, Some(earlier)) => {
+                self.draft.mark_replaced(earlier);
+                return true;
+            }
+            _ => {}
+        }
+        false
+    }
+
+    #[inline]
+    pub fn data(&mut self, bytes: &[u8], chunk: Chunk) {
+        if self.state == State::Open
+            && let Err(error) = self.draft.add_data(bytes, chunk.bytes)
+        {
+            self.reject(error.at(self.draft.offset).in_member(&self.draft.key), chunk);
+        }
+    }
+
+    #[inline]
+    pub fn member_end(&mut self, chunk: Chunk) {
+        if self.rules.options.members {
+            self.close(chunk);
+        }
+    }
+
+    /// The chunk is going away: whatever still points into it is handed out or copied.
+    pub fn leave_chunk(&mut self, chunk: Chunk) {
+        self.packer.flush(chunk, &mut self.report.samples);
+        if self.state == State::Open
+            && let Err(error) = self.draft.leave_chunk(chunk.bytes)
+        {
+            self.reject(error.at(self.draft.offset), chunk);
+        }
+    }
+
+    fn is_open(&self) -> bool {
+        matches!(self.state, State::Open | State::Rejected)
+    }
+
+    fn open(&mut self, key: &[u8], offset: u64) {
+        self.draft.begin(key, offset);
+        self.state = if self.state == State::AfterDamage { State::Rejected } else { State::Open };
+    }
+
+    /// The open sample is complete.
+    #[inline]
+    pub fn close(&mut self, chunk: Chunk) {
+        if !self.is_open() {
+            return;
+        }
+        let was_open = mem::replace(&mut self.state, State::Closed) == State::Open;
+        let delivered = was_open && self.deliver(chunk);
+        self.report.counters.skipped_samples += u64::from(!delivered);
+        self.next_index += 1;
+    }
+
+    #[inline]
+    fn deliver(&mut self, chunk: Chunk) -> bool {
+        let spill = self.draft.take_spill();
+        let (draft, selection) = (&self.draft, &self.rules.selection);
+        let mut fields = SmallVec::<[Delivered; 8]>::new();
+        for (number, column) in selection.columns.iter().enumerate() {
+            match column.alternatives.iter().find_map(|name| draft.find(name)) {
+                Some(found) => {
+                    fields.push((
+                        column.rename.as_deref().unwrap_or(draft.name(found)),
+                        draft.data(found),
+                    ));
+                }
+                None if self.rules.options.on_missing == OnMissing::Empty => {
+                    fields.push((column.name(), 0..0))
+                }
+                None => {
+                    drop(fields);
+                    self.missing_field(number, chunk);
+                    return false;
+                }
+            }
+        }
+        if selection.keeps_others {
+            let others =
+                draft.positions().filter(|position| !selection.mentions(draft.name(*position)));
+            fields.extend(others.map(|position| (draft.name(position), draft.data(position))));
+        }
+        self.packer.add((draft, self.next_index), &fields, spill, chunk, &mut self.report.samples);
+        true
+    }
+
+    #[cold]
+    fn missing_field(&mut self, column: usize, chunk: Chunk) {
+        const MOST_LISTED: usize = 30;
+        let wanted = self.rules.selection.columns[column].alternatives.join(&b" or "[..]);
+        let seen: Vec<_> =
+            self.draft.positions().take(MOST_LISTED).map(|p| self.draft.name(p)).collect();
+        let problem = format!(
+            "sample \"{}\" has no field {}; its fields are {}",
+            String::from_utf8_lossy(&self.draft.key),
+            String::from_utf8_lossy(&wanted),
+            String::from_utf8_lossy(&seen.join(&b", "[..])),
+        );
+        let remedy = "Correct `fields`, or set `on_missing` to skip or empty";
+        let error = Error::new(Kind::MissingField, problem, remedy).at(self.draft.offset);
+        if self.rules.options.on_missing == OnMissing::Skip {
+            let remedy = "Such samples are left out: if that is not meant, correct `fields`";
+            self.warn(Kind::MissingField, chunk, || error.with_remedy(remedy));
+        } else {
+            self.error(error, chunk);
+        }
+    }
+
+    /// The open sample cannot be delivered.
+    #[cold]
+    pub fn reject(&mut self, error: Error, chunk: Chunk) {
+        if self.state == State::Open {
+            self.state = State::Rejected;
+            self.error(error, chunk);
+        }
+    }
+
+    /// Members may be lost here, so neither the open sample nor the next can be trusted.
+    #[cold]
+    pub fn damage(&mut self, error: Error, chunk: Chunk) {
+        if self.is_open() {
+            self.state = State::Rejected;
+            self.close(chunk);
+        }
+        self.state = State::AfterDamage;
+        self.error(error, chunk);
+    }
+
+    fn error(&mut self, error: Error, chunk: Chunk) {
+        if self.rules.options.on_error == OnError::Fail || !error.kind().is_skippable() {
+            self.emit(Item::Failed(self.report.place(error)), chunk);
+        } else if self.report.count_warning(error.kind(), true) {
+            let error = match error.remedy() {
+                crate::tar::REPLACE_SHARD => error.with_remedy(
+                    "The samples that this may touch are left out: copy or write the shard again",
+                ),
+                _ => error,
+            };
+            self.emit(Item::Warning(Warning::skipped(self.report.place(error))), chunk);
+        }
+    }
+
+    pub fn warn(&mut self, kind: Kind, chunk: Chunk, warning: impl FnOnce() -> Error) {
+        if self.report.count_warning(kind, false) {
+            self.emit(Item::Warning(Warning::new(self.report.place(warning()))), chunk);
+        }
+    }
+
+    fn emit(&mut self, item: Item, chunk: Chunk) {
+        self.packer.flush(chunk, &mut self.report.samples);
+        self.report.push(item);
+    }
+
+    /// The shard is over.
+    pub fn end(&mut self) {
+        if self.next_index == 0 && self.state != State::AfterDamage && !self.rules.options.members {
+            self.warn(Kind::NoSamples, Chunk::NONE, || {
+                let remedy = "Members need names of the form KEY.FIELD: see `wds ls --members`";
+                Error::new(Kind::NoSamples, "the archive holds no samples", remedy).at(0)
+            });
+        }
+        self.emit(Item::End { samples: self.next_index }, Chunk::NONE);
+    }
+
+    pub fn memory(&self) -> usize {
+        self.draft.memory() + self.seen.memory()
+    }
+}
+
+fn at(member: &Member, error: Error) -> Error {
+    error.at(member.offset).in_member(&member.name)
+}
+
+fn key_returns(member: &Member) -> Error {
+    let problem = "this key came earlier too, so its members form separate samples";
+    let remedy = "Bring them together with `wds repack --regroup`";
+    at(member, Error::new(Kind::KeyReturns, problem, remedy))
+}
+
+fn marked_bad(member: &Member) -> Error {
+    let problem = "the writer marked this sample as bad, so it is left out";
+    at(member, Error::new(Kind::MarkedBad, problem, "Drop such samples for good with `wds repack`"))
+}
+
+fn duplicate_field(member: &Member, field: &[u8]) -> Error {
+    let problem = format!("field \"{}\" comes twice in one sample", String::from_utf8_lossy(field));
+    let remedy = "Give the samples different keys, or set `on_duplicate` to split, first or last";
+    at(member, Error::new(Kind::DuplicateField, problem, remedy))
+}

@@ -1,0 +1,52 @@
+//! From a member's name to its key and field.
+
+use crate::options::KeyCut;
+
+/// The key and the field as written, or `None` for a member that belongs to no sample.
+#[inline]
+pub(crate) fn split(name: &[u8], cut: KeyCut) -> Option<(&[u8], &[u8])> {
+    if is_metadata(name) {
+        return None;
+    }
+    let (mut first_dot, mut last_dot, mut file_start) = (None, None, 0);
+    for (position, byte) in name.iter().enumerate().rev() {
+        if *byte == b'/' {
+            file_start = position + 1;
+            break;
+        }
+        if *byte == b'.' {
+            first_dot = Some(position);
+            last_dot = last_dot.or(first_dot);
+        }
+    }
+    if first_dot? == file_start {
+        return None;
+    }
+    let dot = match cut {
+        KeyCut::First => first_dot?,
+        KeyCut::Last => last_dot?,
+    };
+    Some((&name[..dot], &name[dot + 1..]))
+}
+
+/// The format reserves names whose first component looks like `__meta__`.
+#[inline]
+fn is_metadata(name: &[u8]) -> bool {
+    name.strip_prefix(b"__").is_some_and(|rest| {
+        rest.split(|byte| *byte == b'/').next().is_some_and(|first| first.ends_with(b"__"))
+    })
+}
+
+/// Lower-cases by Unicode rules, and leaves bytes that are not UTF-8 alone.
+#[inline]
+pub(crate) fn lower_case(field: &[u8], lowered: &mut Vec<u8>) {
+    lowered.clear();
+    if field.is_ascii() {
+        lowered.extend(field.iter().map(u8::to_ascii_lowercase));
+        return;
+    }
+    for chunk in field.utf8_chunks() {
+        lowered.extend(chunk.valid().to_lowercase().as_bytes());
+        lowered.extend(chunk.invalid());
+    }
+}

@@ -1,0 +1,104 @@
+//! Decides where finished samples keep their bytes, so that little is copied and little is kept alive.
+
+use std::mem;
+use std::ops::Range;
+use std::sync::Arc;
+
+use bytes::Bytes;
+
+use super::draft::Draft;
+use crate::sample::{FieldRecord, Store};
+use crate::{Sample, Shard};
+
+/// The bytes being parsed.
+#[derive(Clone, Copy)]
+pub(crate) struct Chunk<'a> {
+    pub bytes: &'a [u8],
+    /// The same bytes, if samples may keep them.
+    pub shared: Option<&'a Bytes>,
+}
+
+impl Chunk<'_> {
+    pub const NONE: Self = Self { bytes: &[], shared: None };
+}
+
+/// A field to deliver: its name, and its place in the draft's spill or in the chunk.
+pub(super) type Delivered<'a> = (&'a [u8], Range<usize>);
+
+pub(super) struct Packer {
+    /// The samples that lie in the current chunk. Their payloads' ranges point into it.
+    shared: Store,
+    payload_size: usize,
+    /// Samples will wait in a shuffle buffer, where each must keep only its own bytes alive.
+    separate: bool,
+}
+
+impl Packer {
+    pub fn new(shard: Arc<Shard>, separate: bool) -> Self {
+        Self { shared: Store::new(shard, Vec::new()), payload_size: 0, separate }
+    }
+
+    #[inline]
+    pub fn add(
+        &mut self,
+        (draft, index): (&Draft, u64),
+        fields: &[Delivered],
+        spill: Option<Vec<u8>>,
+        chunk: Chunk,
+        out: &mut Vec<Sample>,
+    ) {
+        if spill.is_none() && !self.separate {
+            for (name, data) in fields {
+                let name = self.shared.add_name(name);
+                self.payload_size += data.len();
+                self.shared.fields.push(FieldRecord { name, data: data.clone() });
+            }
+            self.shared.add_sample(&draft.key, index, draft.offset);
+            return;
+        }
+        self.flush(chunk, out);
+        let is_spilled = spill.is_some();
+        let mut own = spill.unwrap_or_default();
+        let added =
+            |(name, data): &Delivered| name.len() + 1 + if is_spilled { 0 } else { data.len() };
+        own.reserve_exact(fields.iter().map(added).sum::<usize>() + draft.key.len() + 1);
+        let mut store = Store::new(self.shared.shard.clone(), own);
+        for (name, data) in fields {
+            let data =
+                if is_spilled { data.clone() } else { store.add_bytes(&chunk.bytes[data.clone()]) };
+            let name = store.add_name(name);
+            store.fields.push(FieldRecord { name, data });
+        }
+        store.add_sample(&draft.key, index, draft.offset);
+        if store.own.capacity() - store.own.len() > store.own.len() / 16 {
+            store.own.shrink_to_fit();
+        }
+        out.extend(store.into_samples());
+    }
+
+    /// Hands out the samples that lie in the chunk.
+    pub fn flush(&mut self, chunk: Chunk, out: &mut Vec<Sample>) {
+        if self.shared.samples.is_empty() {
+            return;
+        }
+        let mut next =
+            Store::new(self.shared.shard.clone(), Vec::with_capacity(self.shared.own.len()));
+        next.samples.reserve_exact(self.shared.samples.len() + 1);
+        next.fields.reserve_exact(self.shared.fields.len() + 4);
+        let mut store = mem::replace(&mut self.shared, next);
+        let payload_size = mem::take(&mut self.payload_size);
+        match chunk.shared {
+            Some(shared) if payload_size * 3 >= shared.len() => store.chunk = Some(shared.clone()),
+            // Mostly headers or unwanted fields: a copy frees the read buffer while it is still warm.
+            _ => {
+                store.own.reserve_exact(payload_size);
+                for field in &mut store.fields {
+                    let start = store.own.len();
+                    store.own.extend_from_slice(&chunk.bytes[field.data.clone()]);
+                    field.data = start..store.own.len();
+                }
+            }
+        }
+        out.extend(store.into_samples());
+    }
+}

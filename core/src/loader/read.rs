@@ -1,0 +1,94 @@
+//! A read that the loader asks its host for.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+
+use crate::parser::Need;
+use crate::{Error, Parser, Shard};
+
+/// Tells the reads of one loader apart. Lower ones are needed sooner.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct ReadId(pub(super) u64);
+
+/// What a read needs from its host next.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Demand {
+    /// Push the next chunk, or say that the source has ended or failed.
+    Bytes,
+    /// Call [`Read::parse`]: what was pushed expands to more than one step's work.
+    Parse,
+    /// The memory budget is used up. Collect again after taking a batch.
+    Wait,
+    /// Close the source and drop the read.
+    Close,
+}
+
+/// A stretch of a shard that the host is to fetch, together with the parser for it.
+///
+/// It shares no state with its loader, so different reads can be fed on different threads. Each call
+/// that feeds it also parses a bounded amount.
+pub struct Read {
+    pub(super) id: ReadId,
+    pub(super) shard: Arc<Shard>,
+    /// Goes back to the loader when the read is over.
+    pub(super) parser: Option<Box<Parser>>,
+    /// Shows the loader that the read is its own, and has not been dropped.
+    pub(super) token: Arc<()>,
+}
+
+impl Read {
+    /// The read's place among those of its loader.
+    pub fn id(&self) -> ReadId {
+        self.id
+    }
+
+    /// The shard to read from.
+    pub fn shard(&self) -> &Shard {
+        &self.shard
+    }
+
+    /// The first byte to fetch.
+    pub fn offset(&self) -> u64 {
+        0
+    }
+
+    /// How many bytes to fetch. `None` means all that follow.
+    pub fn length(&self) -> Option<u64> {
+        None
+    }
+
+    /// Says that the source cannot be read twice, which makes a hard link an error.
+    pub fn forbid_rewind(&mut self) {
+        self.parser.iter_mut().for_each(|parser| parser.forbid_rewind());
+    }
+
+    /// Adds the next chunk. Samples may share its memory, which is counted as the chunk's length.
+    pub fn push(&mut self, chunk: Bytes) {
+        self.feed(|parser| parser.push(chunk));
+    }
+
+    /// Says that there are no more bytes.
+    pub fn finish(&mut self) {
+        self.feed(Parser::finish);
+    }
+
+    /// Says that the source failed. The loader reports it when its turn comes.
+    pub fn fail(&mut self, error: Error) {
+        self.feed(|parser| parser.fail(error));
+    }
+
+    /// Goes on with what was pushed earlier.
+    pub fn parse(&mut self) {
+        self.feed(|_| {});
+    }
+
+    fn feed(&mut self, give: impl FnOnce(&mut Parser)) {
+        if let Some(parser) = &mut self.parser {
+            give(parser);
+            if parser.need() == Need::Step {
+                parser.step();
+            }
+        }
+    }
+}

@@ -1,0 +1,181 @@
+//! One epoch's samples, from the order in which they were read to the order of delivery.
+
+use super::queue::ReadQueue;
+use super::warnings::Warnings;
+use crate::group::Item;
+use crate::options::Split;
+use crate::order::{Reader, ShuffleBuffer};
+use crate::{Error, Kind, Options, Result, Sample};
+
+pub(super) enum Flow {
+    Sample(Sample),
+    /// The queue has nothing more for now.
+    Starved,
+    /// The reader has had each of its shards once, and everything from them is out.
+    EndOfPass,
+}
+
+pub(super) struct Stream {
+    incoming: std::vec::IntoIter<Sample>,
+    incoming_memory: u64,
+    /// Set when samples are dealt.
+    reader: Option<Reader>,
+    /// Samples of this pass, those of other readers included.
+    passed: u64,
+    buffer: Option<ShuffleBuffer>,
+    /// The buffer empties between passes, so that no sample repeats before all have come.
+    is_draining: bool,
+    watch: Watch,
+}
+
+/// Notices when nothing comes out any more, which would otherwise look like a hang or a short epoch.
+struct Watch {
+    next_index: u64,
+    skipped_in_a_row: u64,
+    max_skip_run: u64,
+    last_skip: Option<Error>,
+    shards_without_samples: u64,
+    /// After this many of them, an endless deal has nothing to give.
+    most_without_samples: u64,
+}
+
+impl Stream {
+    pub fn new(options: &Options, shard_count: u64, is_endless: bool) -> Self {
+        let reader = Reader::new(options);
+        let turn = if options.split == Split::Sample { reader.count } else { 1 };
+        let most_without_samples = match (is_endless, options.resample) {
+            (false, _) => u64::MAX,
+            (true, false) => shard_count.saturating_mul(2),
+            // Draws miss a given shard this often with a chance below one in a trillion.
+            (true, true) => shard_count.saturating_mul(30).saturating_mul(turn),
+        };
+        Self {
+            incoming: Vec::new().into_iter(),
+            incoming_memory: 0,
+            reader: (options.split == Split::Sample).then_some(reader),
+            passed: 0,
+            buffer: options.shuffle.then(|| ShuffleBuffer::new(options)),
+            is_draining: false,
+            watch: Watch {
+                next_index: 0,
+                skipped_in_a_row: 0,
+                max_skip_run: options.max_skip_run,
+                last_skip: None,
+                shards_without_samples: 0,
+                most_without_samples,
+            },
+        }
+    }
+
+    #[inline]
+    pub fn next(&mut self, queue: &mut ReadQueue, warnings: &mut Warnings) -> Result<Flow> {
+        loop {
+            if let Some(buffer) = &mut self.buffer
+                && (self.is_draining || buffer.is_full())
+                && let Some(sample) = buffer.pop()
+            {
+                return Ok(Flow::Sample(sample));
+            }
+            if std::mem::take(&mut self.is_draining) {
+                return Ok(Flow::EndOfPass);
+            }
+            let Some(sample) = self.incoming.next() else {
+                match queue.pop() {
+                    Some((item, ends_pass)) => self.accept(item, ends_pass, warnings)?,
+                    None => return Ok(Flow::Starved),
+                }
+                continue;
+            };
+            self.incoming_memory -= sample.memory();
+            self.watch.sample(sample.index_in_shard())?;
+            self.passed += 1;
+            let sample = match self.reader {
+                Some(reader) if (self.passed - 1) % reader.count != reader.number => continue,
+                Some(_) => sample.detached(),
+                None => sample,
+            };
+            self.watch.shards_without_samples = 0;
+            match &mut self.buffer {
+                Some(buffer) => buffer.push(sample),
+                None => return Ok(Flow::Sample(sample)),
+            }
+        }
+    }
+
+    fn accept(&mut self, item: Item, ends_pass: bool, warnings: &mut Warnings) -> Result<()> {
+        match item {
+            Item::Samples(samples) => {
+                self.incoming_memory = samples.iter().map(Sample::memory).sum();
+                self.incoming = samples.into_iter();
+            }
+            Item::Warning(warning) => {
+                let kind = warning.cause().kind();
+                if warning.is_skipped_error()
+                    || matches!(kind, Kind::MissingField | Kind::MarkedBad)
+                {
+                    self.watch.last_skip = Some(warning.cause().clone());
+                }
+                warnings.push(warning);
+            }
+            Item::Failed(error) => return Err(error),
+            Item::End { samples } => {
+                self.watch.shard_end(samples)?;
+                self.is_draining = ends_pass;
+                if ends_pass {
+                    self.passed = 0;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// How many samples must be read for one to be delivered.
+    pub fn stride(&self) -> u64 {
+        self.reader.map_or(1, |reader| reader.count)
+    }
+
+    pub fn memory(&self) -> u64 {
+        self.incoming_memory + self.buffer.as_ref().map_or(0, ShuffleBuffer::memory)
+    }
+}
+
+impl Watch {
+    /// Skipped samples show as gaps in the numbering.
+    #[inline]
+    fn sample(&mut self, index: u64) -> Result<()> {
+        self.skip_to(index)?;
+        (self.next_index, self.skipped_in_a_row) = (index + 1, 0);
+        Ok(())
+    }
+
+    fn shard_end(&mut self, samples: u64) -> Result<()> {
+        self.skip_to(samples)?;
+        self.next_index = 0;
+        self.shards_without_samples += 1;
+        if self.shards_without_samples > self.most_without_samples {
+            let problem = "this reader's shards give it no sample, so its epoch would never end";
+            let remedy = "Look at the warnings, and list the samples with `wds ls`";
+            return Err(Error::new(Kind::NoSamples, problem, remedy));
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn skip_to(&mut self, index: u64) -> Result<()> {
+        self.skipped_in_a_row += index - self.next_index;
+        if self.skipped_in_a_row <= self.max_skip_run { Ok(()) } else { Err(self.too_many_skips()) }
+    }
+
+    #[cold]
+    fn too_many_skips(&self) -> Error {
+        let example = self.last_skip.as_ref();
+        let reason =
+            example.map(|skip| format!(" (for example, {})", skip.problem())).unwrap_or_default();
+        let what = format!("{} samples in a row were skipped{reason}", self.skipped_in_a_row);
+        let error = Error::limit(what, self.max_skip_run, "max_skip_run");
+        match example.and_then(|skip| skip.shard().zip(skip.offset())) {
+            Some((shard, offset)) => error.in_shard(shard).at(offset),
+            None => error,
+        }
+    }
+}

@@ -1,0 +1,207 @@
+//! The loader's options. One table gives each its name, type, default and description, so that Rust,
+//! C, C++ and the command line cannot drift apart.
+
+mod value;
+
+pub use value::{KeyCut, OnDuplicate, OnError, OnMissing, Split, Tail, parse_size};
+
+use crate::group::Selection;
+use crate::{Error, Result};
+use value::{Size, Value};
+
+/// Which part of the work an option governs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Topic {
+    /// How shards become samples.
+    Reading,
+    /// Which samples a reader gets, and in what order.
+    Order,
+    /// Threads, memory and limits. They never change the order.
+    Resources,
+    /// Reading members instead of samples.
+    Members,
+}
+
+/// An option, described for shells that build their own interface from the table.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Description {
+    /// The name in every language.
+    pub name: &'static str,
+    /// The part of the work that it governs.
+    pub topic: Topic,
+    /// What it does.
+    pub help: &'static str,
+    /// The form of its value, such as `N` or `fail|skip`. A switch has none.
+    pub value_hint: Option<&'static str>,
+    /// The default, in the form that [`Options::set`] takes.
+    pub default: String,
+}
+
+macro_rules! options {
+    ($($topic:ident { $($(#[doc = $doc:literal])+ $name:ident: $type:ty as $form:ty = $default:expr;)* })*) => {
+        /// How to read, order and batch. Set fields directly, or by name with [`Options::set`].
+        #[derive(Clone, Debug, PartialEq, Eq)]
+        #[non_exhaustive]
+        pub struct Options { $($($(#[doc = $doc])+ pub $name: $type,)*)* }
+
+        impl Default for Options {
+            fn default() -> Self {
+                Self { $($($name: $default,)*)* }
+            }
+        }
+
+        impl Options {
+            /// Sets an option from text, as in `set("memory_budget", "1GB")`.
+            pub fn set(&mut self, name: &str, value: &str) -> Result<()> {
+                match name {
+                    $($(stringify!($name) => {
+                        self.$name = <$form>::parse(value.trim())
+                            .ok_or_else(|| bad_value(name, value, <$form>::EXPECTED))?;
+                    })*)*
+                    _ => return Err(unknown_option(name)),
+                }
+                Ok(())
+            }
+
+            /// Describes every option.
+            pub fn describe() -> Vec<Description> {
+                vec![$($(Description {
+                    name: stringify!($name),
+                    topic: Topic::$topic,
+                    help: concat!($($doc),+).trim(),
+                    value_hint: <$form>::HINT,
+                    default: <$form>::show(&$default),
+                },)*)*]
+            }
+        }
+    };
+}
+
+options! {
+    Order {
+        /// Samples in a batch.
+        batch_size: u64 as u64 = 1;
+        /// This process's rank, from 0.
+        rank: u64 as u64 = 0;
+        /// The number of ranks.
+        world_size: u64 as u64 = 1;
+        /// This process's number among its rank's worker processes, from 0. Threads are not workers.
+        worker: u64 as u64 = 0;
+        /// The number of worker processes in each rank.
+        num_workers: u64 as u64 = 1;
+        /// The seed of every random choice. Give all ranks the same one.
+        seed: u64 as u64 = 0;
+        /// The epoch to begin with. Each epoch has an order of its own.
+        epoch: u64 as u64 = 0;
+        /// Shuffle the shards, and mix samples in a buffer.
+        shuffle: bool as bool = false;
+        /// The most samples in the shuffle buffer.
+        shuffle_buffer: u64 as u64 = 10_000;
+        /// The most bytes in the shuffle buffer.
+        shuffle_bytes: u64 as Size = 128_000_000;
+        /// Draw shards with replacement. The epoch is endless unless its steps are fixed.
+        resample: bool as bool = false;
+        /// Give each rank exactly this many batches, reading its shards again if need be. 0 reads
+        /// them once.
+        steps_per_epoch: u64 as u64 = 0;
+        /// What is dealt to ranks and workers. With samples, each of them reads every shard.
+        split: Split as Split = Split::Shard;
+        /// Keep a short last batch, drop it, or pad it with repeats.
+        tail: Tail as Tail = Tail::Exact;
+    }
+    Reading {
+        /// The fields to deliver, in order, such as "image=jpg;png,cls". A * keeps the others too.
+        /// Empty keeps all.
+        fields: String as String = String::new();
+        /// What to do when a sample lacks one of the fields named.
+        on_missing: OnMissing as OnMissing = OnMissing::Fail;
+        /// What to do when a field comes twice in one sample.
+        on_duplicate: OnDuplicate as OnDuplicate = OnDuplicate::Fail;
+        /// Whether damaged data ends the reading, or is left out with a counted warning.
+        on_error: OnError as OnError = OnError::Fail;
+        /// The dot of a file name at which the key ends.
+        key_cut: KeyCut as KeyCut = KeyCut::First;
+        /// Accept a shard that ends between members, without an end marker.
+        allow_missing_end: bool as bool = false;
+        /// Run pipe: commands that are named inside a list file.
+        allow_listed_pipes: bool as bool = false;
+    }
+    Members {
+        /// Do not group. Each member becomes a sample whose key is the member's whole name, with one
+        /// field named for its type: file, hardlink, symlink, dir or other.
+        members: bool as bool = false;
+        /// When members are not grouped, give a hard link its target's bytes instead of none.
+        follow_hard_links: bool as bool = false;
+    }
+    Resources {
+        /// Threads that read, decompress and parse. 0 takes one for each core, up to 8.
+        threads: u64 as u64 = 0;
+        /// The memory for read-ahead, the shuffle buffer and the current batch.
+        memory_budget: u64 as Size = 256_000_000;
+        /// The limit on a member's size.
+        max_member_size: u64 as Size = 4 << 30;
+        /// The limit on the fields of one sample.
+        max_fields: u64 as u64 = 100_000;
+        /// The limit on the size of a pax header or a sparse map.
+        max_header_size: u64 as Size = 8 << 20;
+        /// The limit on the length of a member's name.
+        max_name_length: u64 as Size = 64 << 10;
+        /// The limit on the shards in a list.
+        max_shards: u64 as u64 = 10_000_000;
+        /// The limit on samples skipped in a row.
+        max_skip_run: u64 as u64 = 10_000;
+    }
+}
+
+/// The least memory with which reading can go on.
+const MIN_READ_AHEAD: u64 = 2_000_000;
+
+impl Options {
+    /// Checks the options against each other. Loaders do this when they are made.
+    pub fn validate(&self) -> Result<()> {
+        for (name, value) in [
+            ("batch_size", self.batch_size),
+            ("world_size", self.world_size),
+            ("num_workers", self.num_workers),
+        ] {
+            if value == 0 || value > 1 << 24 {
+                return Err(bad_value(name, &value.to_string(), "a number from 1 to 16777216"));
+            }
+        }
+        for (name, value, count_name, count) in [
+            ("rank", self.rank, "world_size", self.world_size),
+            ("worker", self.worker, "num_workers", self.num_workers),
+        ] {
+            if value >= count {
+                return Err(Error::usage(
+                    format!("there is no {name} {value} among {count}"),
+                    format!("Count `{name}` from 0, and keep it below `{count_name}`"),
+                ));
+            }
+        }
+        let buffer = if self.shuffle { self.shuffle_bytes } else { 0 };
+        let needed = buffer.saturating_add(MIN_READ_AHEAD);
+        if self.memory_budget < needed {
+            let or_else = if self.shuffle { ", or lower `shuffle_bytes`" } else { "" };
+            return Err(Error::usage(
+                format!("a memory budget of {} bytes is too small", self.memory_budget),
+                format!("Raise `memory_budget` to {needed} or more{or_else}"),
+            ));
+        }
+        Selection::parse(&self.fields).map(drop)
+    }
+}
+
+fn bad_value(name: &str, value: &str, expected: &str) -> Error {
+    Error::usage(format!("\"{value}\" is no value for {name}"), format!("Give `{name}` {expected}"))
+}
+
+fn unknown_option(name: &str) -> Error {
+    let names: Vec<_> = Options::describe().iter().map(|option| option.name).collect();
+    Error::usage(
+        format!("there is no option \"{name}\""),
+        format!("Use one of {}", names.join(", ")),
+    )
+}

@@ -1,0 +1,144 @@
+//! The types of option values, and their spelling as text.
+
+/// One way to spell values.
+pub(crate) trait Value {
+    type Parsed;
+    const HINT: Option<&'static str>;
+    /// Completes "Give `option` ...".
+    const EXPECTED: &'static str;
+    fn parse(text: &str) -> Option<Self::Parsed>;
+    fn show(value: &Self::Parsed) -> String;
+}
+
+macro_rules! plain_value {
+    ($form:ty => $parsed:ty, $hint:expr, $expected:literal, $parse:expr) => {
+        impl Value for $form {
+            type Parsed = $parsed;
+            const HINT: Option<&'static str> = $hint;
+            const EXPECTED: &'static str = $expected;
+            fn parse(text: &str) -> Option<$parsed> {
+                $parse(text)
+            }
+            fn show(value: &$parsed) -> String {
+                value.to_string()
+            }
+        }
+    };
+}
+
+/// A number of bytes.
+pub(crate) struct Size;
+
+plain_value!(u64 => u64, Some("N"), "a whole number, 0 or more", |text: &str| text.parse().ok());
+plain_value!(Size => u64, Some("BYTES"), "a size such as 1000000, 256MB or 1GiB", parse_size);
+plain_value!(String => String, Some("TEXT"), "text", |text: &str| Some(text.to_owned()));
+plain_value!(bool => bool, None, "true or false", parse_switch);
+
+/// Reads a number of bytes such as `1000`, `3e9`, `256MB` or `1GiB`.
+pub fn parse_size(text: &str) -> Option<u64> {
+    parse_size::parse_size(text).ok()
+}
+
+fn parse_switch(text: &str) -> Option<bool> {
+    match text.to_ascii_lowercase().as_str() {
+        "true" | "1" => Some(true),
+        "false" | "0" => Some(false),
+        _ => None,
+    }
+}
+
+macro_rules! choice {
+    ($(#[$doc:meta])* $type:ident {
+        $(#[$first_doc:meta])* $first:ident = $first_name:literal,
+        $($(#[$variant_doc:meta])* $variant:ident = $name:literal,)*
+    }) => {
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        #[non_exhaustive]
+        pub enum $type { $(#[$first_doc])* $first, $($(#[$variant_doc])* $variant,)* }
+
+        impl Value for $type {
+            type Parsed = Self;
+            const HINT: Option<&'static str> = Some(concat!($first_name $(, "|", $name)*));
+            const EXPECTED: &'static str = concat!("one of ", $first_name $(, ", ", $name)*);
+            fn parse(text: &str) -> Option<Self> {
+                match text {
+                    $first_name => Some(Self::$first),
+                    $($name => Some(Self::$variant),)*
+                    _ => None,
+                }
+            }
+            fn show(value: &Self) -> String {
+                match value { Self::$first => $first_name, $(Self::$variant => $name,)* }.to_owned()
+            }
+        }
+    };
+}
+
+choice! {
+    /// What is dealt to ranks and workers.
+    Split {
+        /// Whole shards.
+        Shard = "shard",
+        /// Single samples, in turn.
+        Sample = "sample",
+    }
+}
+
+choice! {
+    /// What becomes of a short last batch.
+    Tail {
+        /// It is delivered as it is.
+        Exact = "exact",
+        /// It is left out.
+        Drop = "drop",
+        /// It is filled with repeats, which come last and are counted.
+        Pad = "pad",
+    }
+}
+
+choice! {
+    /// What becomes of a sample that lacks a required field.
+    OnMissing {
+        /// It is an error.
+        Fail = "fail",
+        /// The sample is left out and counted.
+        Skip = "skip",
+        /// The field is delivered with no bytes.
+        Empty = "empty",
+    }
+}
+
+choice! {
+    /// What becomes of a field that comes twice in one sample.
+    OnDuplicate {
+        /// It is an error.
+        Fail = "fail",
+        /// The repeat begins a new sample.
+        Split = "split",
+        /// The first is kept.
+        First = "first",
+        /// The last is kept.
+        Last = "last",
+    }
+}
+
+choice! {
+    /// What an error in the data does.
+    OnError {
+        /// It ends the reading.
+        Fail = "fail",
+        /// It becomes a counted warning, and the samples that it may touch are left out.
+        Skip = "skip",
+    }
+}
+
+choice! {
+    /// The dot of a file name at which the key ends.
+    KeyCut {
+        /// `a.b.png` has key `a` and field `b.png`.
+        First = "first",
+        /// `a.b.png` has key `a.b` and field `png`.
+        Last = "last",
+    }
+}

@@ -1,0 +1,169 @@
+//! A shard's bytes as they arrive, turned into pieces of plain tar.
+
+use std::collections::VecDeque;
+use std::ops::Range;
+
+use bytes::{Buf, Bytes};
+
+use crate::compress::{Buffers, Decompressor, Format};
+use crate::group::Chunk;
+use crate::tar::{BLOCK, Header};
+use crate::{Error, Options};
+
+/// The most plain bytes that are parsed in one piece, so that a huge chunk is worked off in steps.
+const LARGEST_PIECE: usize = 4 << 20;
+/// Decompressed bytes are parsed while they are still in the processor's cache.
+const SCRATCH_SIZE: usize = 256 << 10;
+
+enum Coding {
+    Unknown,
+    Plain,
+    Compressed {
+        decompressor: Decompressor,
+        scratch: Vec<u8>,
+        unread: Range<usize>,
+        is_drained: bool,
+    },
+}
+
+/// What comes next.
+pub(super) enum Piece<'a> {
+    Bytes(Chunk<'a>),
+    /// More input is needed.
+    Starved,
+    /// The input ended cleanly, perhaps with a warning.
+    End(Option<Error>),
+    Failed(Error),
+}
+
+pub(super) struct Input {
+    coding: Coding,
+    queue: VecDeque<Bytes>,
+    /// The plain piece that is being parsed.
+    piece: Bytes,
+    /// How the source ended, once it has.
+    end: Option<Result<(), Error>>,
+}
+
+impl Input {
+    pub fn new() -> Self {
+        Self { coding: Coding::Unknown, queue: VecDeque::new(), piece: Bytes::new(), end: None }
+    }
+
+    pub fn push(&mut self, chunk: Bytes) {
+        if self.end.is_none() && !chunk.is_empty() {
+            self.queue.push_back(chunk);
+        }
+    }
+
+    pub fn end(&mut self, outcome: Result<(), Error>) {
+        self.end.get_or_insert(outcome);
+    }
+
+    /// Whether `next` would give anything but [`Piece::Starved`].
+    pub fn is_ready(&self) -> bool {
+        self.end.is_some()
+            || match &self.coding {
+                Coding::Unknown => self.queued() >= BLOCK,
+                Coding::Plain => !self.piece.is_empty() || !self.queue.is_empty(),
+                Coding::Compressed { unread, is_drained, .. } => {
+                    !unread.is_empty() || !is_drained || !self.queue.is_empty()
+                }
+            }
+    }
+
+    /// Returns the same bytes until they are consumed.
+    pub fn next(&mut self, options: &Options) -> Piece<'_> {
+        if matches!(self.coding, Coding::Unknown) && self.is_ready() {
+            self.detect(options);
+        }
+        self.fill();
+        let decompressor = match &self.coding {
+            Coding::Plain if !self.piece.is_empty() => {
+                return Piece::Bytes(Chunk { bytes: &self.piece, shared: Some(&self.piece) });
+            }
+            Coding::Compressed { scratch, unread, .. } if !unread.is_empty() => {
+                return Piece::Bytes(Chunk { bytes: &scratch[unread.clone()], shared: None });
+            }
+            Coding::Compressed { decompressor, .. } => Some(decompressor),
+            _ => None,
+        };
+        match &self.end {
+            None => Piece::Starved,
+            Some(Err(error)) => Piece::Failed(error.clone()),
+            Some(Ok(())) => decompressor
+                .map_or(Ok(None), Decompressor::finish)
+                .map_or_else(Piece::Failed, Piece::End),
+        }
+    }
+
+    pub fn consume(&mut self, count: usize) {
+        match &mut self.coding {
+            Coding::Compressed { unread, .. } => unread.start += count,
+            // Assigning lets go of the buffer, where advancing to its end would not.
+            _ if count == self.piece.len() => self.piece = Bytes::new(),
+            _ => self.piece.advance(count),
+        }
+    }
+
+    fn detect(&mut self, options: &Options) {
+        let start: Vec<u8> = self.queue.iter().flatten().take(BLOCK).copied().collect();
+        // A plain tar may well begin with a name such as BZh.txt.
+        let format = Format::detect(&start).filter(|_| Header::checked(&start).is_none());
+        self.coding = match format.map(|format| Decompressor::new(format, options)) {
+            None => Coding::Plain,
+            Some(Ok(decompressor)) => Coding::Compressed {
+                decompressor,
+                scratch: vec![0; SCRATCH_SIZE],
+                unread: 0..0,
+                is_drained: true,
+            },
+            Some(Err(error)) => {
+                self.queue.clear();
+                self.end = Some(Err(error));
+                Coding::Plain
+            }
+        };
+    }
+
+    fn fill(&mut self) {
+        match &mut self.coding {
+            Coding::Plain if self.piece.is_empty() => {
+                self.piece = match self.queue.front_mut() {
+                    Some(chunk) if chunk.len() > LARGEST_PIECE => chunk.split_to(LARGEST_PIECE),
+                    _ => self.queue.pop_front().unwrap_or_default(),
+                };
+            }
+            Coding::Compressed { decompressor, scratch, unread, is_drained } => {
+                while Range::is_empty(unread) && !(*is_drained && self.queue.is_empty()) {
+                    let mut chunk = self.queue.pop_front().unwrap_or_default();
+                    let mut buffers = Buffers { input: &chunk, output: scratch, written: 0 };
+                    let outcome = decompressor.decode(&mut buffers);
+                    let used = chunk.len() - buffers.input.len();
+                    *unread = 0..buffers.written;
+                    *is_drained = buffers.written < SCRATCH_SIZE || outcome.is_err();
+                    if let Err(error) = outcome {
+                        self.queue.clear();
+                        self.end = Some(Err(error));
+                    } else if used < chunk.len() {
+                        chunk.advance(used);
+                        self.queue.push_front(chunk);
+                    }
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn queued(&self) -> usize {
+        self.queue.iter().map(Bytes::len).sum()
+    }
+
+    pub fn memory(&self) -> usize {
+        let coding = match &self.coding {
+            Coding::Compressed { decompressor, .. } => decompressor.memory() + SCRATCH_SIZE,
+            _ => 0,
+        };
+        coding + self.queued() + self.piece.len()
+    }
+}

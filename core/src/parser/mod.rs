@@ -1,0 +1,241 @@
+//! The parser: one shard's bytes in, its samples out.
+
+mod input;
+mod links;
+mod relay;
+
+use std::mem;
+use std::sync::Arc;
+
+use bytes::Bytes;
+
+use crate::group::{Chunk, Grouper, Item, Rules};
+use crate::tar::{Framer, REPLACE_SHARD, Sink};
+use crate::{Counters, Error, Kind, Options, Result, Sample, Shard, Warning};
+use input::{Input, Piece};
+use relay::{Relay, Stages};
+
+/// What [`Parser::pull`] has for its caller.
+#[derive(Debug)]
+#[non_exhaustive]
+pub enum Pulled {
+    /// The next whole sample.
+    Sample(Sample),
+    /// A warning to pass on. Each kind comes once.
+    Warning(Warning),
+    /// Push the next chunk, or finish.
+    NeedInput,
+    /// A hard link points back: push the shard again from its first byte.
+    Rewind,
+    /// The shard is over.
+    End,
+}
+
+/// Turns the bytes of one shard, plain or compressed, into samples.
+///
+/// 1. Call [`pull`](Self::pull).
+/// 2. On [`Pulled::NeedInput`], [`push`](Self::push) a chunk of any size, or [`finish`](Self::finish).
+/// 3. Repeat until [`Pulled::End`] or an error.
+///
+/// ```
+/// use wds_core::{Options, Parser, Pulled, Shard};
+///
+/// # let mut builder = tar::Builder::new(Vec::new());
+/// # let mut header = tar::Header::new_ustar();
+/// # header.set_size(1);
+/// # builder.append_data(&mut header, "cat.cls", &b"7"[..]).unwrap();
+/// # let bytes = builder.into_inner().unwrap();
+/// let mut chunks = bytes.chunks(100);
+/// let mut parser = Parser::new(Shard::new("pets.tar"), &Options::default())?;
+/// loop {
+///     match parser.pull()? {
+///         Pulled::Sample(sample) => assert_eq!(sample.get("cls"), Some(&b"7"[..])),
+///         Pulled::Warning(warning) => eprintln!("{warning}"),
+///         Pulled::NeedInput => match chunks.next() {
+///             Some(chunk) => parser.push(chunk.to_vec().into()),
+///             None => parser.finish(),
+///         },
+///         Pulled::Rewind => chunks = bytes.chunks(100),
+///         _ => break,
+///     }
+/// }
+/// # Ok::<(), wds_core::Error>(())
+/// ```
+pub struct Parser {
+    rules: Arc<Rules>,
+    input: Input,
+    framer: Framer,
+    stages: Stages,
+    /// The last step stopped early, and the framer may have more to say without further input.
+    was_interrupted: bool,
+    ready: std::vec::IntoIter<Sample>,
+    failure: Option<Error>,
+}
+
+/// What a parser needs in order to go on.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Need {
+    Input,
+    Step,
+    Rewind,
+    Nothing,
+}
+
+impl Parser {
+    /// A parser at the start of a shard. Of the options, those on order play no part.
+    pub fn new(shard: Shard, options: &Options) -> Result<Self> {
+        Ok(Self::with_rules(Arc::new(shard), Rules::new(options)?))
+    }
+
+    pub(crate) fn with_rules(shard: Arc<Shard>, rules: Arc<Rules>) -> Self {
+        let stages = Stages {
+            can_rewind: shard.can_reread(),
+            grouper: Grouper::new(shard, rules.clone()),
+            links: None,
+            wants_rewind: false,
+            is_grouping_data: false,
+        };
+        Self {
+            input: Input::new(),
+            framer: Framer::new(&rules.options),
+            rules,
+            stages,
+            was_interrupted: false,
+            ready: Vec::new().into_iter(),
+            failure: None,
+        }
+    }
+
+    /// Says that the source cannot be read twice, which makes a hard link an error.
+    pub fn forbid_rewind(&mut self) {
+        self.stages.can_rewind = false;
+    }
+
+    /// Adds the next chunk. Samples may share its memory.
+    pub fn push(&mut self, chunk: Bytes) {
+        self.stages.grouper.report.counters.bytes_read += chunk.len() as u64;
+        self.input.push(chunk);
+    }
+
+    /// Says that the shard has no more bytes.
+    pub fn finish(&mut self) {
+        self.input.end(Ok(()));
+    }
+
+    /// Says that the source failed. The whole samples before that place still come first.
+    pub fn fail(&mut self, error: Error) {
+        self.input.end(Err(error));
+    }
+
+    /// Parses as far as it takes to have something to say. An error repeats if asked again.
+    pub fn pull(&mut self) -> Result<Pulled> {
+        loop {
+            if let Some(sample) = self.ready.next() {
+                return Ok(Pulled::Sample(sample));
+            }
+            match self.pop() {
+                Some(Item::Samples(samples)) => self.ready = samples.into_iter(),
+                Some(Item::Warning(warning)) => return Ok(Pulled::Warning(warning)),
+                Some(Item::Failed(error)) => self.failure = Some(error),
+                Some(Item::End { .. }) => {}
+                None => match self.need() {
+                    Need::Input => return Ok(Pulled::NeedInput),
+                    Need::Step => self.step(),
+                    Need::Rewind => {
+                        self.rewind();
+                        return Ok(Pulled::Rewind);
+                    }
+                    Need::Nothing => return self.failure.clone().map_or(Ok(Pulled::End), Err),
+                },
+            }
+        }
+    }
+
+    /// What has been read and skipped so far.
+    pub fn counters(&self) -> &Counters {
+        &self.stages.grouper.report.counters
+    }
+
+    pub(crate) fn take_counters(&mut self) -> Counters {
+        mem::take(&mut self.stages.grouper.report.counters)
+    }
+
+    pub(crate) fn pop(&mut self) -> Option<Item> {
+        self.stages.grouper.report.pop()
+    }
+
+    pub(crate) fn need(&self) -> Need {
+        if self.stages.grouper.report.is_over() {
+            Need::Nothing
+        } else if self.stages.wants_rewind {
+            Need::Rewind
+        } else if self.was_interrupted || self.input.is_ready() {
+            Need::Step
+        } else {
+            Need::Input
+        }
+    }
+
+    pub(crate) fn rewind(&mut self) {
+        self.input = Input::new();
+        self.framer = Framer::new(&self.rules.options);
+        self.stages.wants_rewind = false;
+        self.was_interrupted = false;
+    }
+
+    /// Does a bounded amount of work, however far the input expands.
+    pub(crate) fn step(&mut self) {
+        let options = &self.rules.options;
+        let piece =
+            if self.was_interrupted { Piece::Bytes(Chunk::NONE) } else { self.input.next(options) };
+        let mut relay =
+            Relay { stages: &mut self.stages, options, chunk: Chunk::NONE, produced: 0 };
+        let ended = match piece {
+            Piece::Starved => None,
+            Piece::Bytes(chunk) => {
+                relay.chunk = chunk;
+                let used = self.framer.push(chunk.bytes, &mut relay);
+                self.was_interrupted = relay.is_full() && used == chunk.bytes.len();
+                relay.stages.grouper.leave_chunk(chunk);
+                self.input.consume(used);
+                None
+            }
+            Piece::End(warning) => {
+                let is_finished = self.framer.finish(&mut relay);
+                if let Some(warning) = warning.filter(|_| is_finished) {
+                    relay.warning(self.framer.locate(warning));
+                }
+                relay.stages.grouper.leave_chunk(Chunk::NONE);
+                is_finished.then_some(None)
+            }
+            Piece::Failed(error) => Some(Some(self.framer.locate(error))),
+        };
+        if let Some(failure) = ended {
+            self.end_pass(failure);
+        }
+    }
+
+    fn end_pass(&mut self, failure: Option<Error>) {
+        let stages = &mut self.stages;
+        if let Some(links) = stages.links.as_mut().filter(|links| links.is_surveying()) {
+            // The next pass meets any damage again, after the samples that come before it.
+            if failure.as_ref().is_none_or(|error| error.kind().is_skippable()) {
+                links.end_survey(self.rules.options.max_member_size);
+                stages.wants_rewind = true;
+                return;
+            }
+        }
+        let changed =
+            || Error::new(Kind::Changed, "the shard changed while it was read", REPLACE_SHARD);
+        if let Some(error) = failure.or_else(|| (!stages.is_delivering()).then(changed)) {
+            stages.grouper.damage(error, Chunk::NONE);
+        }
+        stages.grouper.end();
+    }
+
+    /// What the parser itself holds, beyond what it has handed over.
+    pub(crate) fn memory(&self) -> u64 {
+        let links = self.stages.links.as_ref().map_or(0, |links| links.memory());
+        (self.input.memory() + self.framer.memory() + self.stages.grouper.memory() + links) as u64
+    }
+}

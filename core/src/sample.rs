@@ -1,0 +1,220 @@
+//! Samples, and the storage that neighbouring samples share.
+
+use std::ffi::CStr;
+use std::fmt;
+use std::ops::Range;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use smallvec::SmallVec;
+
+use crate::Shard;
+
+/// The samples of one stretch of a shard. Sharing it costs a sample one count and no allocation.
+pub(crate) struct Store {
+    pub shard: Arc<Shard>,
+    /// The read buffer that holds the payloads. Without one they are in `own`.
+    pub chunk: Option<Bytes>,
+    /// Keys and field names, each followed by a zero byte for C.
+    pub own: Vec<u8>,
+    pub samples: SmallVec<[SampleRecord; 1]>,
+    pub fields: SmallVec<[FieldRecord; 3]>,
+}
+
+#[derive(Clone)]
+pub(crate) struct SampleRecord {
+    pub index: u64,
+    pub offset: u64,
+    pub key: Range<usize>,
+    pub fields: Range<usize>,
+}
+
+#[derive(Clone)]
+pub(crate) struct FieldRecord {
+    pub name: Range<usize>,
+    pub data: Range<usize>,
+}
+
+impl Store {
+    pub fn new(shard: Arc<Shard>, own: Vec<u8>) -> Self {
+        Self { shard, chunk: None, own, samples: SmallVec::new(), fields: SmallVec::new() }
+    }
+
+    pub fn add_name(&mut self, name: &[u8]) -> Range<usize> {
+        let range = self.add_bytes(name);
+        self.own.push(0);
+        range
+    }
+
+    pub fn add_bytes(&mut self, bytes: &[u8]) -> Range<usize> {
+        let start = self.own.len();
+        self.own.extend_from_slice(bytes);
+        start..self.own.len()
+    }
+
+    /// Adds a sample whose fields are those added since the last one.
+    pub fn add_sample(&mut self, key: &[u8], index: u64, offset: u64) {
+        let first_field = self.samples.last().map_or(0, |sample| sample.fields.end);
+        let key = self.add_name(key);
+        self.samples.push(SampleRecord {
+            index,
+            offset,
+            key,
+            fields: first_field..self.fields.len(),
+        });
+    }
+
+    pub fn into_samples(self) -> impl Iterator<Item = Sample> {
+        let count = self.samples.len();
+        let memory = size_of::<Self>()
+            + self.chunk.as_ref().map_or(0, Bytes::len)
+            + self.own.capacity()
+            + self.samples.capacity() * size_of::<SampleRecord>()
+            + self.fields.capacity() * size_of::<FieldRecord>();
+        let memory = (memory / count.max(1) + size_of::<Sample>()) as u64;
+        std::iter::repeat_n(Arc::new(self), count)
+            .enumerate()
+            .map(move |(position, store)| Sample { store, position, memory })
+    }
+
+    fn payloads(&self) -> &[u8] {
+        self.chunk.as_deref().unwrap_or(&self.own)
+    }
+
+    fn c_name(&self, name: &Range<usize>) -> &CStr {
+        CStr::from_bytes_until_nul(&self.own[name.start..]).unwrap_or_default()
+    }
+}
+
+/// The neighbouring members of a shard that share a key.
+///
+/// Cloning is cheap, and a sample outlives the loader that made it. It may keep its read buffer
+/// alive: use [`Sample::detached`] for one that is to be kept for long.
+#[derive(Clone)]
+pub struct Sample {
+    store: Arc<Store>,
+    position: usize,
+    /// This sample's share of what its store keeps alive.
+    memory: u64,
+}
+
+impl Sample {
+    /// The members' common name, directories included. It need not be UTF-8.
+    pub fn key(&self) -> &[u8] {
+        &self.store.own[self.record().key.clone()]
+    }
+
+    /// The key as a C string. Names never hold a zero byte.
+    pub fn c_key(&self) -> &CStr {
+        self.store.c_name(&self.record().key)
+    }
+
+    /// The shard that the sample came from.
+    pub fn shard(&self) -> &Shard {
+        &self.store.shard
+    }
+
+    /// The address of the shard that the sample came from.
+    pub fn url(&self) -> &str {
+        self.shard().url()
+    }
+
+    /// The sample's number in its shard, from 0. Skipped samples have numbers too.
+    pub fn index_in_shard(&self) -> u64 {
+        self.record().index
+    }
+
+    /// Where the sample's first header lies in the decompressed shard.
+    pub fn offset(&self) -> u64 {
+        self.record().offset
+    }
+
+    /// The fields, in stored order or in that of the `fields` option.
+    pub fn fields(&self) -> impl ExactSizeIterator<Item = Field<'_>> + Clone {
+        self.field_records().iter().map(|record| Field { store: &self.store, record })
+    }
+
+    /// The field at a position.
+    pub fn field(&self, position: usize) -> Option<Field<'_>> {
+        self.field_records().get(position).map(|record| Field { store: &self.store, record })
+    }
+
+    /// The bytes of the field with this name.
+    pub fn get(&self, name: impl AsRef<[u8]>) -> Option<&[u8]> {
+        self.fields().find(|field| field.name() == name.as_ref()).map(|field| field.data())
+    }
+
+    /// An equal sample that keeps only its own bytes alive.
+    pub fn detached(&self) -> Self {
+        if self.store.chunk.is_none() && self.store.samples.len() == 1 {
+            return self.clone();
+        }
+        let field_bytes = self.fields().map(|field| field.name().len() + 1 + field.data().len());
+        let size = self.key().len() + 1 + field_bytes.sum::<usize>();
+        let mut store = Store::new(self.store.shard.clone(), Vec::with_capacity(size));
+        for field in self.fields() {
+            let (data, name) = (store.add_bytes(field.data()), store.add_name(field.name()));
+            store.fields.push(FieldRecord { name, data });
+        }
+        store.add_sample(self.key(), self.index_in_shard(), self.offset());
+        store.into_samples().next().unwrap_or_else(|| self.clone())
+    }
+
+    pub(crate) fn memory(&self) -> u64 {
+        self.memory
+    }
+
+    /// What the sample counts for in the shuffle buffer. The order depends on it, so the formula is
+    /// frozen and the same on every platform.
+    pub(crate) fn weight(&self) -> u64 {
+        let fields = self.field_records().iter().map(|f| (f.name.len() + f.data.len()) as u64 + 32);
+        256 + self.key().len() as u64 + fields.sum::<u64>()
+    }
+
+    fn record(&self) -> &SampleRecord {
+        &self.store.samples[self.position]
+    }
+
+    fn field_records(&self) -> &[FieldRecord] {
+        &self.store.fields[self.record().fields.clone()]
+    }
+}
+
+impl fmt::Debug for Sample {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Sample")
+            .field("key", &self.c_key())
+            .field("fields", &self.fields().collect::<Vec<_>>())
+            .finish_non_exhaustive()
+    }
+}
+
+/// One member of a sample.
+#[derive(Clone, Copy)]
+pub struct Field<'a> {
+    store: &'a Store,
+    record: &'a FieldRecord,
+}
+
+impl<'a> Field<'a> {
+    /// The lower-cased part of the member's name after the key, or the name that `fields` gave it.
+    pub fn name(&self) -> &'a [u8] {
+        &self.store.own[self.record.name.clone()]
+    }
+
+    /// The name as a C string.
+    pub fn c_name(&self) -> &'a CStr {
+        self.store.c_name(&self.record.name)
+    }
+
+    /// The member's bytes.
+    pub fn data(&self) -> &'a [u8] {
+        &self.store.payloads()[self.record.data.clone()]
+    }
+}
+
+impl fmt::Debug for Field<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:?} ({} bytes)", self.c_name(), self.data().len())
+    }
+}

@@ -1,0 +1,293 @@
+//! From what the user names to a list of shards.
+
+use super::braces::Pattern;
+use super::shard::{scheme, url_parts};
+use super::{Entry, Location, ShardList, Surroundings};
+use crate::{Error, Kind, Options, Result, sniff, text};
+
+/// The endings by which shards are picked out of a folder.
+const SHARD_SUFFIXES: [&str; 11] = [
+    ".tar",
+    ".tar.gz",
+    ".tgz",
+    ".tar.zst",
+    ".tar.zstd",
+    ".tzst",
+    ".tar.bz2",
+    ".tbz",
+    ".tbz2",
+    ".tar.xz",
+    ".txz",
+];
+const MOST_SUBSTITUTION_ROUNDS: usize = 10;
+const LONGEST_SOURCE: usize = 16 << 20;
+
+pub(super) struct Resolver<'a> {
+    pub list: ShardList,
+    pub options: &'a Options,
+    pub surroundings: &'a dyn Surroundings,
+}
+
+/// Where a source was written.
+#[derive(Clone, Copy)]
+pub(super) enum Origin<'a> {
+    Caller,
+    /// A list file in this folder, which is empty or ends in a slash.
+    ListIn(&'a str),
+}
+
+impl Resolver<'_> {
+    pub fn add_source(&mut self, source: &str, origin: Origin) -> Result<()> {
+        if source.contains('\0') {
+            return Err(
+                Error::usage("the source holds a zero byte", "Take it out").in_shard(source)
+            );
+        }
+        if self.add_existing(source, origin)? {
+            return Ok(());
+        }
+        for piece in split_pieces(source) {
+            let piece = self.substitute(piece).map_err(|error| error.in_shard(piece))?;
+            if piece.is_empty() {
+                let remedy = "Name a shard, a brace list, a glob, a folder or a list file";
+                return Err(Error::usage("a source is empty", remedy));
+            }
+            if !self.add_existing(&piece, origin)? {
+                self.add_pattern(&piece, origin).map_err(|error| error.in_shard(&piece))?;
+            }
+        }
+        Ok(())
+    }
+
+    /// A local path that exists is taken literally, whatever it looks like.
+    fn add_existing(&mut self, source: &str, origin: Origin) -> Result<bool> {
+        let path = match Location::of(source) {
+            Location::Path(path) => path,
+            _ => return Ok(false),
+        };
+        let folder = self.base_folder(&path, origin);
+        let path = format!("{folder}{path}");
+        match self.surroundings.entry(&path) {
+            None => return Ok(false),
+            Some(Entry::Folder) => self.add_folder(&path)?,
+            Some(Entry::File) if matches!(origin, Origin::Caller) && self.is_list(&path) => {
+                self.add_list(&path)?
+            }
+            Some(_) => {
+                self.push(Pattern::literal(if folder.is_empty() { source } else { &path }))?
+            }
+        }
+        Ok(true)
+    }
+
+    /// A listed path is relative to its list, unless it exists only from the working folder.
+    fn base_folder<'a>(&self, path: &str, origin: Origin<'a>) -> &'a str {
+        let exists = |path: &str| self.surroundings.entry(path).is_some();
+        let Origin::ListIn(folder) = origin else { return "" };
+        let is_beside_list =
+            !path.starts_with('/') && (exists(&format!("{folder}{path}")) || !exists(path));
+        if is_beside_list { folder } else { "" }
+    }
+
+    fn add_pattern(&mut self, piece: &str, origin: Origin) -> Result<()> {
+        let (before, expanded, after) = expandable(piece);
+        let pattern = Pattern::parse(expanded).map_err(|why| {
+            Error::usage(
+                format!("this source is no brace list: {why}"),
+                "Write a literal brace as \\{ or \\}",
+            )
+        })?;
+        let mut pattern = pattern.between(before, after);
+        self.check_room(pattern.count())?;
+        self.check_commands(&pattern, piece, origin)?;
+        let first = pattern.get(0);
+        let Location::Path(first_path) = Location::of(&first) else { return self.push(pattern) };
+        if first_path == first {
+            pattern = pattern.between(self.base_folder(&first, origin), "");
+        }
+        let is_folder = |address: &str| self.surroundings.entry(address) == Some(Entry::Folder);
+        let is_glob =
+            first.contains(['*', '?', '[']) && self.surroundings.entry(&pattern.get(0)).is_none();
+        if !is_glob && !is_folder(&pattern.get(0)) {
+            return self.push(pattern);
+        }
+        (0..pattern.count()).try_for_each(|number| self.add_matches(&pattern.get(number)))
+    }
+
+    fn check_commands(&self, pattern: &Pattern, piece: &str, origin: Origin) -> Result<()> {
+        let is_secure = self
+            .surroundings
+            .variable("WDS_SECURE")
+            .is_some_and(|value| !matches!(&*value, "" | "0"));
+        let is_listed = matches!(origin, Origin::ListIn(_)) && !self.options.allow_listed_pipes;
+        // Braces can put "pipe:" together, but only if they open within its length.
+        let may_vary = piece.bytes().take("pipe:".len()).any(|byte| byte == b'{');
+        let checked = if may_vary { pattern.count() } else { 1 };
+        if !(is_secure || is_listed)
+            || !(0..checked).any(|number| pattern.get(number).starts_with("pipe:"))
+        {
+            return Ok(());
+        }
+        Err(if is_secure {
+            Error::usage(
+                "commands are refused, because WDS_SECURE is set",
+                "Name a file instead, or unset it",
+            )
+        } else {
+            Error::usage(
+                "a command named inside a list is refused",
+                "If you trust the list, set `allow_listed_pipes`",
+            )
+        })
+    }
+
+    fn add_matches(&mut self, address: &str) -> Result<()> {
+        let Location::Path(glob) = Location::of(address) else {
+            return self.push(Pattern::literal(address));
+        };
+        let mut paths = self.surroundings.glob(&glob)?;
+        if paths.is_empty() {
+            let remedy = "Check the spelling and the working folder";
+            return Err(Error::new(Kind::NotFound, "no file matches", remedy).in_shard(address));
+        }
+        paths.sort_unstable();
+        paths.iter().try_for_each(|path| match self.surroundings.entry(path) {
+            Some(Entry::Folder) => self.add_folder(path),
+            _ => self.push_path(path),
+        })
+    }
+
+    fn add_folder(&mut self, folder: &str) -> Result<()> {
+        let mut names = self.surroundings.list_folder(folder)?;
+        names.retain(|name| !name.starts_with('.') && is_shard_name(name));
+        if names.is_empty() {
+            let problem = "this folder holds no file with a name such as *.tar or *.tar.gz";
+            let remedy = "Name the folder that holds the shards themselves, or use a glob such as FOLDER/**/*.tar";
+            return Err(Error::new(Kind::NotFound, problem, remedy).in_shard(folder));
+        }
+        names.sort_unstable();
+        names.iter().try_for_each(|name| {
+            self.push_path(&format!("{}/{name}", folder.trim_end_matches('/')))
+        })
+    }
+
+    /// Text under a shard's name is left to the parser, which says what is wrong with it.
+    fn is_list(&self, path: &str) -> bool {
+        !is_shard_name(path)
+            && self.surroundings.read(path, 512).is_ok_and(|start| sniff::is_plain_text(&start))
+    }
+
+    fn add_list(&mut self, path: &str) -> Result<()> {
+        let content = text::decode(&self.surroundings.read(path, u64::MAX)?).map_err(|line| {
+            Error::usage(format!("line {line} of this list is not UTF-8"), "Save it as UTF-8")
+                .in_shard(path)
+        })?;
+        let folder = &path[..path.rfind('/').map_or(0, |slash| slash + 1)];
+        let before = self.list.len();
+        for line in content.split(['\n', '\r']).map(str::trim) {
+            let unquoted = line.strip_prefix('"').and_then(|line| line.strip_suffix('"'));
+            let line = unquoted.unwrap_or(line);
+            if !line.is_empty() && !line.starts_with('#') {
+                self.add_source(line, Origin::ListIn(folder))?;
+            }
+        }
+        if self.list.len() == before {
+            return Err(Error::usage("this list names no shard", "Write one address on each line")
+                .in_shard(path));
+        }
+        Ok(())
+    }
+
+    /// Replaces `${X}` by the variable `WDS_X`, whose value may hold more of them.
+    fn substitute(&self, piece: &str) -> Result<String> {
+        let mut piece = piece.to_owned();
+        for _ in 0..=MOST_SUBSTITUTION_ROUNDS {
+            let (before, mut rest, after) = expandable(&piece);
+            if find_variable(rest).is_none() {
+                return Ok(piece);
+            }
+            let mut replaced = before.to_owned();
+            while let Some((head, name, tail)) =
+                find_variable(rest).filter(|_| replaced.len() < LONGEST_SOURCE)
+            {
+                let value =
+                    self.surroundings.variable(&format!("WDS_{name}")).ok_or_else(|| {
+                        Error::usage(
+                            format!("${{{name}}} has no value"),
+                            format!("Set the environment variable WDS_{name}"),
+                        )
+                    })?;
+                replaced.extend([head, &value]);
+                rest = tail;
+            }
+            piece = replaced + rest + after;
+        }
+        Err(Error::usage(
+            "its variables keep naming further ones",
+            "Make sure that none names itself",
+        ))
+    }
+
+    /// A file that was found by name must not pass for a command or for standard input.
+    fn push_path(&mut self, path: &str) -> Result<()> {
+        let is_plain = Location::of(path) == Location::Path(path.into());
+        self.push(Pattern::literal(path).between(if is_plain { "" } else { "./" }, ""))
+    }
+
+    fn push(&mut self, pattern: Pattern) -> Result<()> {
+        self.check_room(pattern.count())?;
+        self.list.push(pattern);
+        Ok(())
+    }
+
+    fn check_room(&self, more: u64) -> Result<()> {
+        let total = self.list.len().saturating_add(more);
+        if total > self.options.max_shards || total == u64::MAX {
+            let what = format!("the sources name {total} shards or more");
+            return Err(Error::limit(what, self.options.max_shards, "max_shards"));
+        }
+        Ok(())
+    }
+}
+
+fn is_shard_name(name: &str) -> bool {
+    let name = name.to_ascii_lowercase();
+    SHARD_SUFFIXES.iter().any(|suffix| name.ends_with(suffix))
+}
+
+/// The part in which braces and variables count, with what comes before and after it.
+fn expandable(piece: &str) -> (&str, &str, &str) {
+    if scheme(piece).is_some() { url_parts(piece) } else { ("", piece, "") }
+}
+
+fn find_variable(text: &str) -> Option<(&str, &str, &str)> {
+    text.match_indices("${").find_map(|(start, _)| {
+        let (name, tail) = text[start + 2..].split_once('}')?;
+        let is_name = !name.is_empty()
+            && name.chars().all(|letter| letter.is_alphanumeric() || letter == '_');
+        is_name.then_some((&text[..start], name, tail))
+    })
+}
+
+/// Splits at `::`, but not in an IPv6 host or in a URL's query.
+fn split_pieces(mut source: &str) -> Vec<&str> {
+    let mut pieces = Vec::new();
+    loop {
+        let searched = if scheme(source).is_some() {
+            source.split('?').next().unwrap_or(source)
+        } else {
+            source
+        };
+        let is_in_host = |at: usize| {
+            searched[..at].rfind('[').is_some_and(|open| {
+                searched[..open].ends_with(['/', '@']) && !searched[open..at].contains([']', '/'])
+            })
+        };
+        let Some((at, _)) = searched.match_indices("::").find(|(at, _)| !is_in_host(*at)) else {
+            pieces.push(source);
+            return pieces;
+        };
+        pieces.push(&source[..at]);
+        source = &source[at + 2..];
+    }
+}

@@ -1,0 +1,72 @@
+//! The end marker, and the meaning of whatever follows it.
+
+use super::{BLOCK, REPLACE_SHARD};
+use crate::{Error, Kind};
+
+/// Writers pad an archive to a multiple of this.
+const RECORD: u64 = 10_240;
+
+/// A run of zero blocks where a header was due.
+#[derive(Clone, Copy)]
+pub(super) struct Marker {
+    pub start: u64,
+    pub end: u64,
+}
+
+pub(super) enum Verdict {
+    /// Another archive follows.
+    ReadOn(Error),
+    /// A few stray bytes follow, and then the input ends.
+    Stray(Error),
+    /// The zeros are no end, but stand where members were.
+    Damage(Error),
+}
+
+impl Marker {
+    pub fn is_lone_block(self) -> bool {
+        self.end - self.start == BLOCK as u64
+    }
+
+    /// How many of the following bytes settle the verdict, unless the input ends first.
+    pub fn look_ahead(self, header_follows: bool) -> usize {
+        let undecided = if header_follows { self.rest_of_record() } else { self.stray_allowance() };
+        undecided as usize + 1
+    }
+
+    /// Judges what follows, given its length if that is less than the look-ahead.
+    pub fn judge(self, header_follows: bool, length: Option<u64>) -> Verdict {
+        // Old writers reuse their record buffer, and so leave stale headers in its unused end.
+        let is_stale = length == Some(self.rest_of_record());
+        if header_follows && !is_stale {
+            let problem = "another archive follows the end marker, and is read too";
+            let remedy = "Other readers stop at the marker: rewrite the shard with `wds repack`";
+            return Verdict::ReadOn(Error::new(Kind::Concatenated, problem, remedy).at(self.end));
+        }
+        if let Some(length) = length.filter(|length| *length <= self.stray_allowance()) {
+            let problem = format!("{length} stray bytes follow the end marker, and are not read");
+            let remedy = "If no sample is missing, rewrite the shard with `wds repack`";
+            return Verdict::Stray(Error::new(Kind::TrailingData, problem, remedy).at(self.end));
+        }
+        let (kind, problem) = if self.is_lone_block() {
+            (Kind::BadHeader, "a header is wiped: one zero block is followed by more data".into())
+        } else {
+            let problem = format!(
+                "what looks like the end marker is followed by more than {RECORD} bytes of other \
+                 data from offset {}, so members may be wiped",
+                self.end
+            );
+            (Kind::TrailingData, problem)
+        };
+        Verdict::Damage(Error::new(kind, problem, REPLACE_SHARD).at(self.start))
+    }
+
+    /// The bytes after the zeros in the record that holds the two-block marker.
+    fn rest_of_record(self) -> u64 {
+        let marker_end = self.end.min(self.start + 2 * BLOCK as u64);
+        marker_end.next_multiple_of(RECORD).saturating_sub(self.end)
+    }
+
+    fn stray_allowance(self) -> u64 {
+        if self.is_lone_block() { BLOCK as u64 } else { RECORD }
+    }
+}

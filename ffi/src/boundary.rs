@@ -1,0 +1,110 @@
+//! What every function does at the boundary: stop panics, check pointers, set outputs.
+
+use std::ffi::{CStr, c_char};
+use std::mem::MaybeUninit;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::ptr;
+
+use wds_core::{Counters, Error, Kind, Result};
+
+use crate::error::{Report, Status};
+
+/// Runs a call that can fail, and reports how it went.
+#[inline]
+pub fn report(
+    error: Option<&mut MaybeUninit<*mut Report>>,
+    body: impl FnOnce() -> Result<Status>,
+) -> Status {
+    let outcome = catch_unwind(AssertUnwindSafe(body))
+        .unwrap_or_else(|_| Err(Error::new(Kind::Internal, "wds panicked", "Please report this")));
+    let status = outcome.as_ref().map_or_else(Status::of, |status| *status);
+    if let Some(error) = error {
+        error.write(
+            outcome.err().map_or(ptr::null_mut(), |cause| Box::into_raw(Report::new(cause))),
+        );
+    }
+    status
+}
+
+/// Runs a call that has no way to report a failure.
+#[inline]
+pub fn quietly<T: Default>(body: impl FnOnce() -> T) -> T {
+    catch_unwind(AssertUnwindSafe(body)).unwrap_or_default()
+}
+
+#[inline]
+pub fn required<T>(pointer: Option<T>, name: &str) -> Result<T> {
+    pointer.ok_or_else(|| {
+        Error::usage(format!("the argument \"{name}\" is null"), "Pass a valid pointer")
+    })
+}
+
+/// The output for a new handle. It is null until it is set.
+pub struct Handle<'a, T>(&'a mut *mut T);
+
+impl<'a, T> Handle<'a, T> {
+    #[inline]
+    pub fn new(out: Option<&'a mut MaybeUninit<*mut T>>, name: &str) -> Result<Self> {
+        Ok(Self(required(out, name)?.write(ptr::null_mut())))
+    }
+
+    #[inline]
+    pub fn set(self, value: T) -> Status {
+        *self.0 = Box::into_raw(Box::new(value));
+        Status::WdsOk
+    }
+}
+
+/// # Safety
+/// `pointer` is null or points to a terminated string that lasts for `'a`.
+#[inline]
+pub unsafe fn c_string<'a>(pointer: *const c_char) -> Option<&'a CStr> {
+    // SAFETY: the pointer is not null, and the caller vouches for the rest.
+    (!pointer.is_null()).then(|| unsafe { CStr::from_ptr(pointer) })
+}
+
+/// # Safety
+/// As for [`c_string`].
+pub unsafe fn text<'a>(pointer: *const c_char, name: &str) -> Result<&'a str> {
+    // SAFETY: the caller's promise is the same.
+    let string = required(unsafe { c_string(pointer) }, name)?;
+    string
+        .to_str()
+        .map_err(|_| Error::usage(format!("the argument \"{name}\" is not UTF-8"), "Convert it"))
+}
+
+/// # Safety
+/// `pointer` is null or points to `count` values that last for `'a`.
+pub unsafe fn array<'a, T>(pointer: *const T, count: usize, name: &str) -> Result<&'a [T]> {
+    if count == 0 {
+        return Ok(&[]);
+    }
+    required((!pointer.is_null()).then_some(()), name)?;
+    // SAFETY: the pointer is not null, and the caller vouches for the rest.
+    Ok(unsafe { std::slice::from_raw_parts(pointer, count) })
+}
+
+/// # Safety
+/// `sources` is null or points to `count` pointers, each as for [`c_string`].
+pub unsafe fn source_list<'a>(sources: *const *const c_char, count: usize) -> Result<Vec<&'a str>> {
+    // SAFETY: both the array and its strings are covered by the caller's promise.
+    unsafe {
+        array(sources, count, "sources")?.iter().map(|source| text(*source, "sources[i]")).collect()
+    }
+}
+
+pub fn counter(
+    counters: &Counters,
+    name: &str,
+    value: Option<&mut MaybeUninit<u64>>,
+) -> Result<Status> {
+    let Some((_, count)) = counters.iter().find(|(known, _)| *known == name) else {
+        let names: Vec<_> = counters.iter().map(|(known, _)| known).collect();
+        return Err(Error::usage(
+            format!("there is no counter \"{name}\""),
+            format!("Use one of {}", names.join(", ")),
+        ));
+    };
+    required(value, "value")?.write(count);
+    Ok(Status::WdsOk)
+}

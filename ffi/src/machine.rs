@@ -1,0 +1,138 @@
+//! The loader that a host feeds.
+
+use std::ffi::c_char;
+use std::mem::MaybeUninit;
+
+use wds_core::source::Surroundings;
+use wds_core::{Batch, Loader as Machine, Next, Options, Read, ShardList};
+
+use crate::boundary::{Handle, counter, quietly, report, required, source_list, text};
+use crate::error::{Report, Status};
+
+/// What a read needs from its host next.
+#[repr(C)]
+#[derive(Default)]
+#[expect(clippy::enum_variant_names, reason = "C has one namespace for all constants")]
+pub enum Demand {
+    /// Close the source and free the read.
+    #[default]
+    WdsDemandClose = 0,
+    /// Call wds_read_push, wds_read_push_shared, wds_read_finish or wds_read_fail.
+    WdsDemandBytes = 1,
+    /// Call wds_read_parse: what was pushed expands to more than one call's work.
+    WdsDemandParse = 2,
+    /// The memory budget is used up. Collect again after taking a batch.
+    WdsDemandWait = 3,
+}
+
+/// The storage is the host's, so only variables are looked up.
+struct Variables;
+
+impl Surroundings for Variables {
+    fn variable(&self, name: &str) -> Option<String> {
+        std::env::var(name).ok()
+    }
+}
+
+/// Opens a machine, which gives the batches that a loader would and leaves all I/O to you. Brace
+/// lists, "::" and variables are expanded; what an address means is up to you.
+///
+/// 1. Call wds_machine_next_batch until it says WDS_PENDING.
+/// 2. Take reads from wds_machine_next_read, and open their sources. One at a time is enough. If you
+///    keep several open, always take one more when all of them say WDS_DEMAND_WAIT.
+/// 3. For each open read, call wds_machine_collect and meet its demand.
+/// 4. Show what wds_machine_next_warning has, and go back to step 1.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn wds_machine_open(
+    sources: *const *const c_char,
+    source_count: usize,
+    options: Option<&Options>,
+    machine: Option<&mut MaybeUninit<*mut Machine>>,
+    error: Option<&mut MaybeUninit<*mut Report>>,
+) -> Status {
+    report(error, || {
+        let machine = Handle::new(machine, "machine")?;
+        let options = options.cloned().unwrap_or_default();
+        // SAFETY: the header asks for that many terminated strings.
+        let shards = ShardList::resolve(
+            unsafe { source_list(sources, source_count) }?,
+            &options,
+            &Variables,
+        )?;
+        Ok(machine.set(Machine::new(shards, &options)?))
+    })
+}
+
+/// The next batch: WDS_OK, WDS_PENDING, WDS_END or an error. It never waits.
+#[unsafe(no_mangle)]
+pub extern "C" fn wds_machine_next_batch(
+    machine: Option<&mut Machine>,
+    batch: Option<&mut MaybeUninit<*mut Batch>>,
+    error: Option<&mut MaybeUninit<*mut Report>>,
+) -> Status {
+    report(error, || {
+        let batch = Handle::new(batch, "batch")?;
+        Ok(match required(machine, "machine")?.next_batch()? {
+            Next::Batch(next) => batch.set(next),
+            Next::Pending => Status::WdsPending,
+            Next::End => Status::WdsEnd,
+        })
+    })
+}
+
+/// A new read to open, or null if there is none for now. Earlier reads are needed sooner.
+#[unsafe(no_mangle)]
+pub extern "C" fn wds_machine_next_read(machine: Option<&mut Machine>) -> Option<Box<Read>> {
+    quietly(|| machine?.next_read().map(Box::new))
+}
+
+/// Takes over what a read has parsed, and says what it needs next.
+#[unsafe(no_mangle)]
+pub extern "C" fn wds_machine_collect(
+    machine: Option<&mut Machine>,
+    read: Option<&mut Read>,
+) -> Demand {
+    quietly(|| match machine.zip(read).map(|(machine, read)| machine.collect(read)) {
+        Some(wds_core::Demand::Bytes) => Demand::WdsDemandBytes,
+        Some(wds_core::Demand::Parse) => Demand::WdsDemandParse,
+        Some(wds_core::Demand::Wait) => Demand::WdsDemandWait,
+        Some(wds_core::Demand::Close) | None => Demand::WdsDemandClose,
+    })
+}
+
+/// Goes to the start of an epoch, from anywhere, an error included. Open reads are told to close.
+#[unsafe(no_mangle)]
+pub extern "C" fn wds_machine_start_epoch(
+    machine: Option<&mut Machine>,
+    epoch: u64,
+    error: Option<&mut MaybeUninit<*mut Report>>,
+) -> Status {
+    report(error, || required(machine, "machine")?.start_epoch(epoch).map(|()| Status::WdsOk))
+}
+
+/// The oldest warning that you have not taken, or null.
+#[unsafe(no_mangle)]
+pub extern "C" fn wds_machine_next_warning(machine: Option<&mut Machine>) -> Option<Box<Report>> {
+    quietly(|| Some(Report::new(machine?.next_warning()?.cause().clone())))
+}
+
+/// A running total, such as "samples", "bytes_read" or "skipped_samples".
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn wds_machine_counter(
+    machine: Option<&Machine>,
+    name: *const c_char,
+    value: Option<&mut MaybeUninit<u64>>,
+    error: Option<&mut MaybeUninit<*mut Report>>,
+) -> Status {
+    report(error, || {
+        // SAFETY: the header asks for a terminated string.
+        let name = unsafe { text(name, "name") }?;
+        counter(required(machine, "machine")?.counters(), name, value)
+    })
+}
+
+/// Frees a machine. Its reads are still yours to free.
+#[unsafe(no_mangle)]
+pub extern "C" fn wds_machine_free(machine: Option<Box<Machine>>) {
+    quietly(|| drop(machine));
+}

@@ -1,0 +1,421 @@
+/*
+ * libwds: WebDataset shards for C and C++.
+ *
+ * There are two levels. A wds_loader reads files and pipes on threads of its own. A wds_machine does
+ * no I/O: its host feeds it. A libwds that was built without I/O has no wds_loader functions.
+ *
+ * Ownership. A handle that you get as a pointer to non-const is yours: give it to its _free
+ * function, once. A pointer to const is borrowed from the handle that it came from, and is valid
+ * until that is freed. Batches, samples, reads and errors outlive the loader or machine that made
+ * them. Arguments are not kept after a call, except by wds_read_push_shared.
+ *
+ * Null. Any pointer may be null. A function that returns a wds_status then reports WDS_ERROR_USAGE,
+ * an accessor returns null or 0, and any other function does nothing. Null options mean the
+ * defaults. An `error` or `size` output may be null if you do not want it.
+ *
+ * Outputs. A handle output is set to null unless the status is WDS_OK. `*error` is set to null
+ * unless the status is negative; then it is yours to free.
+ *
+ * Text. Strings end with a zero byte. Those that you pass are UTF-8. Keys and field names are as the
+ * shard has them, and need not be. Payloads have no terminator and no promised alignment.
+ *
+ * Threads. A handle may move between threads. Calls that take it as const may run at the same time;
+ * any other call needs it alone. Different handles are independent, a machine and its reads
+ * included. In a forked child an inherited loader fails on use and leaks when freed; a new one works.
+ *
+ * The library does not print and installs no signal handler. A panic in it does not reach you: the
+ * call reports WDS_ERROR_INTERNAL.
+ */
+
+#ifndef WDS_H
+#define WDS_H
+
+/* Generated from ffi/src by `make header`. */
+
+#include <stddef.h>
+#include <stdint.h>
+
+/** Options by name, for a loader or a machine. */
+typedef struct wds_options wds_options;
+/** The loader that does its own I/O. */
+typedef struct wds_loader wds_loader;
+/** The loader that a host feeds. */
+typedef struct wds_machine wds_machine;
+/** A stretch of a shard that a machine asks its host for. */
+typedef struct wds_read wds_read;
+/** The samples of one step. */
+typedef struct wds_batch wds_batch;
+/** The neighbouring members of a shard that share a key. */
+typedef struct wds_sample wds_sample;
+
+/**
+ * How a call went. Errors are negative, and more of them may be added.
+ */
+typedef enum wds_status {
+  /**
+   * It succeeded.
+   */
+  WDS_OK = 0,
+  /**
+   * The epoch is over.
+   */
+  WDS_END = 1,
+  /**
+   * A machine has no batch until its reads are served.
+   */
+  WDS_PENDING = 2,
+  /**
+   * Fix the call, the options or the sources.
+   */
+  WDS_ERROR_USAGE = -1,
+  /**
+   * The bytes could not be had.
+   */
+  WDS_ERROR_IO = -2,
+  /**
+   * The bytes are damaged, or are not what was asked for.
+   */
+  WDS_ERROR_DATA = -3,
+  /**
+   * Raise the limit that the message names.
+   */
+  WDS_ERROR_LIMIT = -4,
+  /**
+   * This build cannot read the format or reach the source.
+   */
+  WDS_ERROR_UNSUPPORTED = -5,
+  /**
+   * A defect in wds.
+   */
+  WDS_ERROR_INTERNAL = -6,
+} wds_status;
+
+/**
+ * What a read needs from its host next.
+ */
+typedef enum wds_demand {
+  /**
+   * Close the source and free the read.
+   */
+  WDS_DEMAND_CLOSE = 0,
+  /**
+   * Call wds_read_push, wds_read_push_shared, wds_read_finish or wds_read_fail.
+   */
+  WDS_DEMAND_BYTES = 1,
+  /**
+   * Call wds_read_parse: what was pushed expands to more than one call's work.
+   */
+  WDS_DEMAND_PARSE = 2,
+  /**
+   * The memory budget is used up. Collect again after taking a batch.
+   */
+  WDS_DEMAND_WAIT = 3,
+} wds_demand;
+
+/**
+ * An error or a warning.
+ */
+typedef struct wds_error wds_error;
+
+#ifdef __cplusplus
+extern "C" {
+#endif // __cplusplus
+
+/**
+ * The library's version, such as "1.2.3". The string is static.
+ */
+const char *wds_version(void);
+
+/**
+ * The number of samples, repeats included.
+ */
+size_t wds_batch_size(const wds_batch *batch);
+
+/**
+ * The rank's step within the epoch, from 0.
+ */
+uint64_t wds_batch_step(const wds_batch *batch);
+
+/**
+ * How many samples at the end are repeats that only fill the batch.
+ */
+size_t wds_batch_padding(const wds_batch *batch);
+
+/**
+ * The sample at a position, or null past the end.
+ */
+const wds_sample *wds_batch_sample(const wds_batch *batch, size_t position);
+
+/**
+ * Frees a batch, and with it the samples and payloads that were borrowed from it.
+ */
+void wds_batch_free(wds_batch *batch);
+
+/**
+ * The members' common name, directories included.
+ */
+const char *wds_sample_key(const wds_sample *sample);
+
+/**
+ * The address of the sample's shard.
+ */
+const char *wds_sample_url(const wds_sample *sample);
+
+/**
+ * The sample's number in its shard, from 0.
+ */
+uint64_t wds_sample_index_in_shard(const wds_sample *sample);
+
+/**
+ * Where the sample's first header lies in the decompressed shard.
+ */
+uint64_t wds_sample_offset(const wds_sample *sample);
+
+/**
+ * The bytes of the field with this name, or null if there is none. An empty field is not null.
+ */
+const void *wds_sample_get(const wds_sample *sample, const char *name, size_t *size);
+
+/**
+ * The number of fields. They are in stored order, or in that of the option "fields".
+ */
+size_t wds_sample_field_count(const wds_sample *sample);
+
+/**
+ * The name of the field at a position, or null past the end.
+ */
+const char *wds_sample_field_name(const wds_sample *sample, size_t position);
+
+/**
+ * The bytes of the field at a position, or null past the end.
+ */
+const void *wds_sample_field_data(const wds_sample *sample, size_t position, size_t *size);
+
+/**
+ * A sample of your own, which outlives its batch and keeps only its own bytes alive.
+ */
+wds_sample *wds_sample_keep(const wds_sample *sample);
+
+/**
+ * Frees a sample that came from wds_sample_keep.
+ */
+void wds_sample_free(wds_sample *sample);
+
+/**
+ * The whole story on one line: shard, offset, member, problem and remedy. It is safe to print.
+ */
+const char *wds_error_message(const struct wds_error *error);
+
+/**
+ * The error's status. For a warning, the status that it would have as an error.
+ */
+enum wds_status wds_error_status(const struct wds_error *error);
+
+/**
+ * The exact cause as a stable name, such as "missing_end".
+ */
+const char *wds_error_kind(const struct wds_error *error);
+
+/**
+ * The shard's address with credentials masked, or null.
+ */
+const char *wds_error_shard(const struct wds_error *error);
+
+/**
+ * The member's name, or null.
+ */
+const char *wds_error_member(const struct wds_error *error);
+
+/**
+ * The byte offset in the decompressed shard, or -1 if there is none.
+ */
+int64_t wds_error_offset(const struct wds_error *error);
+
+/**
+ * Frees an error or a warning.
+ */
+void wds_error_free(struct wds_error *error);
+
+/**
+ * Opens a loader on paths, brace lists, globs, folders, list files, "pipe:COMMAND" or "-". Reading
+ * starts with the first call for a batch.
+ */
+enum wds_status wds_loader_open(const char *const *sources,
+                                size_t source_count,
+                                const wds_options *options,
+                                wds_loader **loader,
+                                struct wds_error **error);
+
+/**
+ * Waits for the next batch: WDS_OK, WDS_END or an error. An error repeats if asked again.
+ */
+enum wds_status wds_loader_next_batch(wds_loader *loader,
+                                      wds_batch **batch,
+                                      struct wds_error **error);
+
+/**
+ * Goes to the start of an epoch, from anywhere, an error included.
+ */
+enum wds_status wds_loader_start_epoch(wds_loader *loader,
+                                       uint64_t epoch,
+                                       struct wds_error **error);
+
+/**
+ * The oldest warning that you have not taken, or null. Ask after each call for a batch, and show
+ * them: a warning can mean that samples are left out.
+ */
+struct wds_error *wds_loader_next_warning(wds_loader *loader);
+
+/**
+ * A running total, such as "samples", "bytes_read" or "skipped_samples".
+ */
+enum wds_status wds_loader_counter(const wds_loader *loader,
+                                   const char *name,
+                                   uint64_t *value,
+                                   struct wds_error **error);
+
+/**
+ * Frees a loader. Its threads and commands have ended when this returns.
+ */
+void wds_loader_free(wds_loader *loader);
+
+/**
+ * Opens a machine, which gives the batches that a loader would and leaves all I/O to you. Brace
+ * lists, "::" and variables are expanded; what an address means is up to you.
+ *
+ * 1. Call wds_machine_next_batch until it says WDS_PENDING.
+ * 2. Take reads from wds_machine_next_read, and open their sources. One at a time is enough. If you
+ *    keep several open, always take one more when all of them say WDS_DEMAND_WAIT.
+ * 3. For each open read, call wds_machine_collect and meet its demand.
+ * 4. Show what wds_machine_next_warning has, and go back to step 1.
+ */
+enum wds_status wds_machine_open(const char *const *sources,
+                                 size_t source_count,
+                                 const wds_options *options,
+                                 wds_machine **machine,
+                                 struct wds_error **error);
+
+/**
+ * The next batch: WDS_OK, WDS_PENDING, WDS_END or an error. It never waits.
+ */
+enum wds_status wds_machine_next_batch(wds_machine *machine,
+                                       wds_batch **batch,
+                                       struct wds_error **error);
+
+/**
+ * A new read to open, or null if there is none for now. Earlier reads are needed sooner.
+ */
+wds_read *wds_machine_next_read(wds_machine *machine);
+
+/**
+ * Takes over what a read has parsed, and says what it needs next.
+ */
+enum wds_demand wds_machine_collect(wds_machine *machine, wds_read *read);
+
+/**
+ * Goes to the start of an epoch, from anywhere, an error included. Open reads are told to close.
+ */
+enum wds_status wds_machine_start_epoch(wds_machine *machine,
+                                        uint64_t epoch,
+                                        struct wds_error **error);
+
+/**
+ * The oldest warning that you have not taken, or null.
+ */
+struct wds_error *wds_machine_next_warning(wds_machine *machine);
+
+/**
+ * A running total, such as "samples", "bytes_read" or "skipped_samples".
+ */
+enum wds_status wds_machine_counter(const wds_machine *machine,
+                                    const char *name,
+                                    uint64_t *value,
+                                    struct wds_error **error);
+
+/**
+ * Frees a machine. Its reads are still yours to free.
+ */
+void wds_machine_free(wds_machine *machine);
+
+/**
+ * New options, all at their defaults.
+ */
+wds_options *wds_options_new(void);
+
+/**
+ * Sets an option from text, as in ("shuffle", "true") or ("memory_budget", "1GB").
+ */
+enum wds_status wds_options_set(wds_options *options,
+                                const char *name,
+                                const char *value,
+                                struct wds_error **error);
+
+/**
+ * Sets a number, a size in bytes, or a switch to 0 or 1.
+ */
+enum wds_status wds_options_set_number(wds_options *options,
+                                       const char *name,
+                                       uint64_t value,
+                                       struct wds_error **error);
+
+/**
+ * Frees options.
+ */
+void wds_options_free(wds_options *options);
+
+/**
+ * The address of the shard to read.
+ */
+const char *wds_read_url(const wds_read *read);
+
+/**
+ * The first byte to fetch.
+ */
+uint64_t wds_read_offset(const wds_read *read);
+
+/**
+ * How many bytes to fetch. UINT64_MAX means all that follow.
+ */
+uint64_t wds_read_length(const wds_read *read);
+
+/**
+ * Adds the next chunk, of any size, by copying it.
+ */
+void wds_read_push(wds_read *read, const void *data, size_t size);
+
+/**
+ * Adds the next chunk without copying. Keep it unchanged until `release(context)` is called, which
+ * happens exactly once, on any thread, perhaps before this returns.
+ */
+void wds_read_push_shared(wds_read *read,
+                          const void *data,
+                          size_t size,
+                          void (*release)(void *context),
+                          void *context);
+
+/**
+ * Goes on with what was pushed earlier.
+ */
+void wds_read_parse(wds_read *read);
+
+/**
+ * Says that there are no more bytes.
+ */
+void wds_read_finish(wds_read *read);
+
+/**
+ * Says that the source failed, and why. The machine reports WDS_ERROR_IO when the read's turn comes.
+ */
+void wds_read_fail(wds_read *read,
+                   const char *reason);
+
+/**
+ * Frees a read. Freeing one that has not been told to close makes its machine fail.
+ */
+void wds_read_free(wds_read *read);
+
+#ifdef __cplusplus
+}  // extern "C"
+#endif  // __cplusplus
+
+#endif  /* WDS_H */

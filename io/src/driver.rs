@@ -1,0 +1,265 @@
+//! The threads around the schedule: who sleeps, who wakes whom, and how all of them stop.
+
+use std::io;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::thread::{self, JoinHandle};
+
+use wds_core::source::Location;
+use wds_core::{Demand, Error, Kind, Read, Result};
+
+use crate::failure::cannot;
+use crate::file_job::{FileJob, feed};
+use crate::pool::Pool;
+use crate::pump::Stream;
+use crate::schedule::{Schedule, Task};
+use crate::unix::{self, Interrupt, Subprocess};
+
+pub(crate) type Guard<'a> = MutexGuard<'a, State>;
+
+pub(crate) struct Driver {
+    state: Mutex<State>,
+    /// One for each [`Sleeper`].
+    alarms: [Condvar; 3],
+    pub pool: Arc<Pool>,
+}
+
+pub(crate) struct State {
+    pub schedule: Schedule,
+    /// A thread has panicked, and what it held is lost.
+    pub defect: Option<Error>,
+    /// How many of each [`Sleeper`] have not been woken. Waking costs a system call, even of nobody.
+    asleep: [usize; 3],
+    threads: Vec<JoinHandle<()>>,
+    interrupts: Vec<Arc<Interrupt>>,
+    is_stopped: bool,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Sleeper {
+    /// Waits for a task.
+    Worker,
+    /// Waits for a batch, or for a task to help with.
+    Consumer,
+    /// Waits for room in the budget.
+    Pump,
+}
+
+enum Source {
+    File(std::fs::File, u64),
+    Stream(Stream),
+}
+
+impl Driver {
+    pub fn new(schedule: Schedule) -> Arc<Self> {
+        let state = State {
+            schedule,
+            defect: None,
+            asleep: [0; 3],
+            threads: Vec::new(),
+            interrupts: Vec::new(),
+            is_stopped: false,
+        };
+        Arc::new(Self { state: Mutex::new(state), alarms: Default::default(), pool: Pool::new() })
+    }
+
+    pub fn lock(&self) -> Guard<'_> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn sleep<'a>(&self, mut state: Guard<'a>, sleeper: Sleeper) -> Guard<'a> {
+        state.asleep[sleeper as usize] += 1;
+        self.alarms[sleeper as usize].wait(state).unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn wake_all(&self, state: &mut State, sleeper: Sleeper) {
+        if std::mem::take(&mut state.asleep[sleeper as usize]) > 0 {
+            self.alarms[sleeper as usize].notify_all();
+        }
+    }
+
+    /// Wakes one worker if there is a task. That one wakes the next.
+    fn offer_work(&self, state: &mut State) {
+        if state.asleep[Sleeper::Worker as usize] > 0 && state.schedule.has_task() {
+            state.asleep[Sleeper::Worker as usize] -= 1;
+            self.alarms[Sleeper::Worker as usize].notify_one();
+        }
+    }
+
+    /// The consumer has taken something, or has changed what is wanted.
+    pub fn room_changed(&self, state: &mut State) {
+        self.offer_work(state);
+        self.wake_all(state, Sleeper::Pump);
+    }
+
+    pub fn start_worker(self: &Arc<Self>, state: &mut State) -> io::Result<()> {
+        self.spawn(state, |driver| {
+            let mut state = driver.lock();
+            while !state.is_stopped {
+                state = match state.schedule.take_task() {
+                    Some(task) => driver.run(state, task),
+                    None => driver.sleep(state, Sleeper::Worker),
+                };
+            }
+        })
+    }
+
+    fn spawn(
+        self: &Arc<Self>,
+        state: &mut State,
+        body: impl FnOnce(&Arc<Self>) + Send + 'static,
+    ) -> io::Result<()> {
+        let driver = self.clone();
+        let thread = thread::Builder::new().name("wds".into()).spawn(move || {
+            if catch_unwind(AssertUnwindSafe(|| body(&driver))).is_err() {
+                let mut state = driver.lock();
+                state.defect = Some(Error::new(
+                    Kind::Internal,
+                    "a thread of wds panicked",
+                    "Please report this",
+                ));
+                driver.wake_all(&mut state, Sleeper::Consumer);
+            }
+        })?;
+        state
+            .threads
+            .extract_if(.., |thread| thread.is_finished())
+            .for_each(|thread| _ = thread.join());
+        state.threads.push(thread);
+        Ok(())
+    }
+
+    /// Does a task without the lock, and takes the lock again to record the result.
+    pub fn run<'a>(self: &'a Arc<Self>, mut state: Guard<'a>, task: Task) -> Guard<'a> {
+        self.offer_work(&mut state);
+        let machine = &state.schedule.machine;
+        let room = machine.options().memory_budget.saturating_sub(machine.memory());
+        drop(state);
+        let mut state = match task {
+            Task::Open(read) => self.open(read),
+            Task::Fetch { file, offset } => {
+                self.pool.trim(room);
+                let chunk = self.pool.fill(|buffer| unix::read_at(&file, offset, buffer));
+                let mut state = self.lock();
+                state.schedule.fetched(&file, offset, chunk);
+                state
+            }
+            Task::Parse(mut read, chunk) => {
+                match chunk {
+                    Some(chunk) => feed(&mut read, chunk),
+                    None => read.parse(),
+                }
+                let mut state = self.lock();
+                state.schedule.parsed(read);
+                state
+            }
+        };
+        self.wake_all(&mut state, Sleeper::Consumer);
+        state
+    }
+
+    fn open(self: &Arc<Self>, mut read: Read) -> Guard<'_> {
+        let source = open_source(read.shard().location());
+        let mut state = self.lock();
+        let failure = match source {
+            Ok(Source::File(file, size)) => {
+                state.schedule.opened(Some(FileJob::new(read, file, size)));
+                return state;
+            }
+            Ok(Source::Stream(stream)) => match Interrupt::new() {
+                Ok(interrupt) => {
+                    self.start_pump(&mut state, read, stream, Arc::new(interrupt));
+                    return state;
+                }
+                Err(error) => cannot("watch the stream", &error),
+            },
+            Err(error) => error,
+        };
+        read.fail(failure);
+        state.schedule.machine.collect(&mut read);
+        state.schedule.opened(None);
+        state
+    }
+
+    fn start_pump(
+        self: &Arc<Self>,
+        state: &mut State,
+        read: Read,
+        stream: Stream,
+        interrupt: Arc<Interrupt>,
+    ) {
+        state.interrupts.push(interrupt.clone());
+        let started = self.spawn(state, move |driver| {
+            stream.pump(read, driver, &interrupt);
+            let mut state = driver.lock();
+            state.interrupts.retain(|other| !Arc::ptr_eq(other, &interrupt));
+            state.schedule.opened(None);
+            driver.offer_work(&mut state);
+        });
+        if let Err(error) = started {
+            state.defect = Some(cannot("start a thread", &error));
+        }
+    }
+
+    /// Hands over what a pump has parsed, and waits until there is room for more.
+    pub fn wait_for_demand(&self, read: &mut Read) -> Demand {
+        let mut state = self.lock();
+        while !state.is_stopped {
+            let demand = state.schedule.machine.collect(read);
+            self.wake_all(&mut state, Sleeper::Consumer);
+            if demand != Demand::Wait {
+                return demand;
+            }
+            state = self.sleep(state, Sleeper::Pump);
+        }
+        Demand::Close
+    }
+
+    /// The machine has given up its reads: lets their files, pumps and commands go.
+    pub fn abandon_reads(&self, state: &mut State) {
+        state.interrupts.drain(..).for_each(|interrupt| interrupt.raise());
+        state.schedule.close_abandoned();
+        self.room_changed(state);
+    }
+
+    /// Returns when every thread and command has ended.
+    pub fn stop(&self) {
+        let mut state = self.lock();
+        state.is_stopped = true;
+        self.wake_all(&mut state, Sleeper::Worker);
+        self.wake_all(&mut state, Sleeper::Pump);
+        // A worker that was opening a stream may add one more thread.
+        while let Some(thread) = state.threads.pop() {
+            state.interrupts.drain(..).for_each(|interrupt| interrupt.raise());
+            drop(state);
+            let _ = thread.join();
+            state = self.lock();
+        }
+    }
+}
+
+fn open_source(location: Location) -> Result<Source> {
+    let stream = |bytes, command| Source::Stream(Stream { bytes, command });
+    match location {
+        Location::Path(path) => {
+            let opened = unix::open(&path).and_then(|file| Ok((file.metadata()?, file)));
+            let (metadata, file) = opened.map_err(|error| cannot("open the shard", &error))?;
+            if !metadata.is_file() {
+                return Ok(stream(file, None));
+            }
+            unix::advise_sequential(&file);
+            Ok(Source::File(file, metadata.len()))
+        }
+        Location::StandardInput => unix::standard_input()
+            .map(|input| stream(input, None))
+            .map_err(|error| cannot("open standard input", &error)),
+        Location::Command(command) => Subprocess::spawn(command)
+            .map(|(command, output)| stream(output, Some(command)))
+            .map_err(|error| cannot("start the command", &error)),
+        _ => Err(Error::new(
+            Kind::Unsupported,
+            "this build reads no URLs by itself",
+            "Fetch the shard with a command, as in 'pipe:curl -fsSL URL'",
+        )),
+    }
+}

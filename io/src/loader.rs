@@ -1,0 +1,192 @@
+//! The loader that does its own I/O.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use wds_core::{Batch, Counters, Error, Next, Options, Result, ShardList, Warning};
+
+use crate::Local;
+use crate::driver::{Driver, Sleeper, State};
+use crate::failure::cannot;
+use crate::schedule::Schedule;
+use crate::unix::Process;
+
+const MOST_DEFAULT_THREADS: usize = 8;
+const MOST_THREADS: u64 = 1024;
+/// Small batches are taken from the machine several at a time, which spares the lock.
+const MOST_TAKEN_BYTES: u64 = 1 << 20;
+const MOST_TAKEN_WARNINGS: usize = 64;
+
+/// Gives one reader its share of some shards, as batches, reading ahead on threads of its own.
+///
+/// Reading starts with the first call for a batch. Dropping the loader ends its threads and
+/// commands before it returns. In a forked child an inherited loader fails on use and leaks on drop.
+///
+/// As an iterator it yields one epoch, and ends after an error.
+pub struct Loader {
+    driver: Arc<Driver>,
+    threads: usize,
+    workers_started: usize,
+    owner: Process,
+    batches: VecDeque<Batch>,
+    warnings: VecDeque<Warning>,
+    has_yielded_error: bool,
+}
+
+impl Loader {
+    /// Resolves the sources against the local file system and environment.
+    pub fn open(
+        sources: impl IntoIterator<Item = impl AsRef<str>>,
+        options: &Options,
+    ) -> Result<Self> {
+        options.validate()?;
+        Self::new(ShardList::resolve(sources, options, &Local)?, options)
+    }
+
+    /// A loader for shards that are resolved already.
+    pub fn new(shards: ShardList, options: &Options) -> Result<Self> {
+        let threads = match options.threads {
+            0 => std::thread::available_parallelism()
+                .map_or(1, usize::from)
+                .min(MOST_DEFAULT_THREADS),
+            threads => threads.min(MOST_THREADS) as usize,
+        };
+        let mut machine = wds_core::Loader::new(shards, options)?;
+        Ok(Self {
+            warnings: std::iter::from_fn(|| machine.next_warning()).collect(),
+            driver: Driver::new(Schedule::new(machine, threads)),
+            threads,
+            workers_started: 0,
+            owner: Process::current(),
+            batches: VecDeque::new(),
+            has_yielded_error: false,
+        })
+    }
+
+    /// The next batch, or `None` at the end of the epoch. An error repeats if asked again.
+    #[inline]
+    pub fn next_batch(&mut self) -> Result<Option<Batch>> {
+        self.check_process()?;
+        if self.batches.is_empty() {
+            self.wait_for_batches()?;
+        }
+        Ok(self.batches.pop_front())
+    }
+
+    fn wait_for_batches(&mut self) -> Result<()> {
+        let driver = &self.driver;
+        let mut state = driver.lock();
+        // The caller's thread is one of the threads: it works whenever it would otherwise wait.
+        while self.workers_started < (self.threads - 1).max(1) {
+            driver.start_worker(&mut state).map_err(|error| cannot("start a thread", &error))?;
+            self.workers_started += 1;
+        }
+        loop {
+            let outcome = take_batches(&mut state, &mut self.batches);
+            take_warnings(&mut state, &mut self.warnings);
+            if !matches!(outcome, Ok(false)) {
+                driver.abandon_reads(&mut state);
+                return if self.batches.is_empty() { outcome.map(drop) } else { Ok(()) };
+            }
+            driver.room_changed(&mut state);
+            if !self.batches.is_empty() {
+                return Ok(());
+            }
+            let task = if self.threads > 1 { state.schedule.take_task() } else { None };
+            state = match task {
+                Some(task) => driver.run(state, task),
+                None => driver.sleep(state, Sleeper::Consumer),
+            };
+        }
+    }
+
+    /// Goes to the start of an epoch, from anywhere, an error included.
+    pub fn start_epoch(&mut self, epoch: u64) -> Result<()> {
+        self.check_process()?;
+        let mut state = self.driver.lock();
+        state.schedule.machine.start_epoch(epoch)?;
+        self.driver.abandon_reads(&mut state);
+        self.batches.clear();
+        self.has_yielded_error = false;
+        Ok(())
+    }
+
+    /// The oldest warning that has not been passed on. Each kind comes once for each shard.
+    #[inline]
+    pub fn next_warning(&mut self) -> Option<Warning> {
+        if self.warnings.len() == 1 && self.owner.is_current() {
+            take_warnings(&mut self.driver.lock(), &mut self.warnings);
+        }
+        self.warnings.pop_front()
+    }
+
+    /// The totals since the loader was made.
+    pub fn counters(&self) -> Result<Counters> {
+        self.check_process()?;
+        let mut counters = self.driver.lock().schedule.machine.counters().clone();
+        counters.batches -= self.batches.len() as u64;
+        counters.samples -=
+            self.batches.iter().map(|batch| batch.samples().len() as u64).sum::<u64>();
+        Ok(counters)
+    }
+
+    #[inline]
+    fn check_process(&self) -> Result<()> {
+        if self.owner.is_current() {
+            return Ok(());
+        }
+        Err(Error::usage(
+            "this loader was inherited through fork, and its threads were not",
+            "Open a new one in the child",
+        ))
+    }
+}
+
+/// Returns whether the epoch is over.
+fn take_batches(state: &mut State, batches: &mut VecDeque<Batch>) -> Result<bool> {
+    if let Some(defect) = &state.defect {
+        return Err(defect.clone());
+    }
+    let mut taken = 0;
+    while taken < MOST_TAKEN_BYTES {
+        match state.schedule.machine.next_batch()? {
+            Next::Batch(batch) => {
+                taken += batch.memory();
+                batches.push_back(batch);
+            }
+            Next::Pending => break,
+            Next::End => return Ok(true),
+        }
+    }
+    Ok(false)
+}
+
+fn take_warnings(state: &mut State, warnings: &mut VecDeque<Warning>) {
+    let room = MOST_TAKEN_WARNINGS.saturating_sub(warnings.len());
+    warnings.extend(std::iter::from_fn(|| state.schedule.machine.next_warning()).take(room));
+}
+
+impl Iterator for Loader {
+    type Item = Result<Batch>;
+
+    #[inline]
+    fn next(&mut self) -> Option<Self::Item> {
+        if self.has_yielded_error {
+            return None;
+        }
+        let next = self.next_batch();
+        self.has_yielded_error = next.is_err();
+        next.transpose()
+    }
+}
+
+impl Drop for Loader {
+    fn drop(&mut self) {
+        if self.owner.is_current() {
+            self.driver.stop();
+        } else {
+            // Its locks may be held for ever, and its commands are the parent's.
+            std::mem::forget(self.driver.clone());
+        }
+    }
+}

@@ -1,0 +1,163 @@
+//! Chooses what a free thread does next: always the work that the next batch needs soonest.
+
+use std::fs::File;
+use std::io;
+use std::sync::Arc;
+
+use wds_core::source::Location;
+use wds_core::{Bytes, Demand, Error, Read};
+
+use crate::file_job::FileJob;
+use crate::pool::chunk_size;
+
+/// Work that is done without the lock.
+pub(crate) enum Task {
+    Open(Read),
+    Fetch {
+        file: Arc<File>,
+        offset: u64,
+    },
+    /// With the next chunk, or with what the read already has.
+    Parse(Read, Option<io::Result<Bytes>>),
+}
+
+/// A task that is possible, before it is claimed.
+#[derive(Clone, Copy)]
+enum Choice {
+    Open,
+    Fetch(usize),
+    Parse { job: usize, takes_chunk: bool },
+}
+
+pub(crate) struct Schedule {
+    pub machine: wds_core::Loader,
+    /// In the order of their ids.
+    jobs: Vec<FileJob>,
+    /// A read that the machine has issued and no thread has taken.
+    unopened: Option<Read>,
+    /// Reads that are being opened, or that have a thread of their own.
+    other_reads: usize,
+    threads: usize,
+    has_used_standard_input: bool,
+}
+
+impl Schedule {
+    pub fn new(machine: wds_core::Loader, threads: usize) -> Self {
+        Self {
+            machine,
+            jobs: Vec::new(),
+            unopened: None,
+            other_reads: 0,
+            threads,
+            has_used_standard_input: false,
+        }
+    }
+
+    pub fn has_task(&mut self) -> bool {
+        self.choose().is_some()
+    }
+
+    pub fn take_task(&mut self) -> Option<Task> {
+        let task = match self.choose()? {
+            Choice::Open => {
+                self.other_reads += 1;
+                Task::Open(self.unopened.take()?)
+            }
+            Choice::Fetch(job) => {
+                let job = &mut self.jobs[job];
+                Task::Fetch { file: job.file.clone(), offset: job.claim() }
+            }
+            Choice::Parse { job, takes_chunk } => {
+                let job = &mut self.jobs[job];
+                Task::Parse(job.read.take()?, if takes_chunk { job.take_chunk() } else { None })
+            }
+        };
+        self.count_memory();
+        Some(task)
+    }
+
+    fn choose(&mut self) -> Option<Choice> {
+        let mut position = 0;
+        let w: usize = 2;
+        while let Some(job) = self.jobs.get_mut(position) {
+            match job.read.as_mut().map(|read| self.machine.collect(read)) {
+                Some(Demand::Close) => {
+                    self.jobs.remove(position);
+                    self.count_memory();
+                    continue;
+                }
+                Some(Demand::Parse) => {
+                    return Some(Choice::Parse { job: position, takes_chunk: false });
+                }
+                Some(Demand::Bytes) if job.has_chunk() => {
+                    return Some(Choice::Parse { job: position, takes_chunk: true });
+                }
+                _ if job.can_fetch(w * self.threads) && self.machine.has_room_for(job.id) => {
+                    return Some(Choice::Fetch(position));
+                }
+                _ => position += 1,
+            }
+        }
+        // A read that starts over may have to pass later ones that wait for room.
+        if self.jobs.len() + self.other_reads <= self.threads || self.machine.awaits_new_read() {
+            self.issue();
+        }
+        self.unopened.is_some().then_some(Choice::Open)
+    }
+
+    fn issue(&mut self) {
+        if self.unopened.is_some() {
+            return;
+        }
+        self.unopened = self.machine.next_read();
+        if let Some(read) = &mut self.unopened
+            && read.shard().location() == Location::StandardInput
+            && std::mem::replace(&mut self.has_used_standard_input, true)
+        {
+            read.fail(Error::usage(
+                "standard input can be read only once",
+                "Save the shard to a file",
+            ));
+        }
+    }
+
+    /// A read that was taken for opening has become a job, or is over.
+    pub fn opened(&mut self, job: Option<FileJob>) {
+        self.other_reads -= 1;
+        if let Some(job) = job {
+            self.jobs.insert(self.jobs.partition_point(|earlier| earlier.id < job.id), job);
+        }
+        self.count_memory();
+    }
+
+    pub fn fetched(&mut self, file: &Arc<File>, offset: u64, chunk: io::Result<Bytes>) {
+        if let Some(job) = self.jobs.iter_mut().find(|job| Arc::ptr_eq(&job.file, file)) {
+            job.fetched(offset, chunk);
+        }
+    }
+
+    pub fn parsed(&mut self, mut read: Read) {
+        let demand = self.machine.collect(&mut read);
+        let Some(position) = self.jobs.iter().position(|job| job.id == read.id()) else { return };
+        if demand == Demand::Close {
+            self.jobs.remove(position);
+            self.count_memory();
+        } else {
+            self.jobs[position].read = Some(read);
+        }
+    }
+
+    /// Closes the files of reads that the machine has given up, unless a thread is parsing them.
+    pub fn close_abandoned(&mut self) {
+        self.unopened = None;
+        let mut is_closed = |read: &mut Read| self.machine.collect(read) == Demand::Close;
+        self.jobs.retain_mut(|job| !job.read.as_mut().is_some_and(&mut is_closed));
+        self.count_memory();
+    }
+
+    fn count_memory(&mut self) {
+        let held =
+            self.jobs.iter().map(|job| job.chunks_held() + 1).sum::<usize>() + self.other_reads;
+        self.machine.set_host_memory((held * chunk_size()) as u64);
+    }
+}

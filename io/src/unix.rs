@@ -1,0 +1,159 @@
+//! Every call that only Unix has.
+
+use std::fs::{File, OpenOptions};
+use std::io::{self, ErrorKind, PipeReader, PipeWriter, Read, Write};
+use std::os::fd::{AsFd, OwnedFd};
+use std::os::unix::fs::{FileExt, OpenOptionsExt};
+use std::os::unix::process::CommandExt;
+use std::process::{Child, Command, ExitStatus, Stdio};
+use std::sync::Once;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
+
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::io::retry_on_intr;
+use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process_group, waitid};
+
+static FORKS: AtomicU64 = AtomicU64::new(0);
+
+/// Tells a forked child from its parent, without the system call that asking for the pid takes.
+#[derive(Clone, Copy)]
+pub(crate) struct Process(u64);
+
+impl Process {
+    pub fn current() -> Self {
+        static REGISTERED: Once = Once::new();
+        extern "C" fn count_fork() {
+            FORKS.fetch_add(1, Ordering::Relaxed);
+        }
+        // SAFETY: the handler only adds to an atomic, which a forked child may do.
+        REGISTERED.call_once(|| _ = unsafe { libc::pthread_atfork(None, None, Some(count_fork)) });
+        Self(FORKS.load(Ordering::Relaxed))
+    }
+
+    pub fn is_current(self) -> bool {
+        self.0 == FORKS.load(Ordering::Relaxed)
+    }
+}
+
+/// Opens for reading, without waiting for a FIFO's writer.
+pub(crate) fn open(path: &str) -> io::Result<File> {
+    OpenOptions::new().read(true).custom_flags(libc::O_NONBLOCK).open(path)
+}
+
+/// Asks the kernel to read further ahead than it would.
+pub(crate) fn advise_sequential(file: &File) {
+    #[cfg(target_os = "linux")]
+    let _ = rustix::fs::fadvise(file, 0, None, rustix::fs::Advice::Sequential);
+}
+
+pub(crate) fn standard_input() -> io::Result<File> {
+    io::stdin().as_fd().try_clone_to_owned().map(File::from)
+}
+
+/// Fills the buffer, unless the file ends first.
+pub(crate) fn read_at(file: &File, offset: u64, buffer: &mut [u8]) -> io::Result<usize> {
+    let mut filled = 0;
+    while filled < buffer.len() {
+        match file.read_at(&mut buffer[filled..], offset + filled as u64) {
+            Ok(0) => break,
+            Ok(count) => filled += count,
+            Err(error) if error.kind() == ErrorKind::Interrupted => {}
+            Err(error) => return Err(error),
+        }
+    }
+    Ok(filled)
+}
+
+/// Ends a wait for a stream from another thread. Both ends live together, so that no write can
+/// raise SIGPIPE.
+pub(crate) struct Interrupt(PipeReader, PipeWriter);
+
+impl Interrupt {
+    pub fn new() -> io::Result<Self> {
+        io::pipe().map(|(reader, writer)| Self(reader, writer))
+    }
+
+    /// Call this once: the pipe is never emptied.
+    pub fn raise(&self) {
+        let _ = (&self.1).write(&[0]);
+    }
+
+    /// Waits for the stream, then takes whatever is there. 0 is the end of the stream.
+    pub fn read(&self, mut stream: &File, buffer: &mut [u8]) -> io::Result<usize> {
+        let mut filled = 0;
+        while filled < buffer.len()
+            && self.wait(Some(stream), (filled > 0).then_some(Duration::ZERO))?
+        {
+            match stream.read(&mut buffer[filled..]) {
+                Ok(0) => break,
+                Ok(count) => filled += count,
+                Err(error)
+                    if matches!(error.kind(), ErrorKind::Interrupted | ErrorKind::WouldBlock) => {}
+                Err(error) => return Err(error),
+            }
+        }
+        Ok(filled)
+    }
+
+    /// Returns whether the stream is ready, or an error once this has been raised.
+    fn wait(&self, stream: Option<&File>, timeout: Option<Duration>) -> io::Result<bool> {
+        let watched = stream.map_or(self.0.as_fd(), File::as_fd);
+        let mut both = [PollFd::new(&self.0, PollFlags::IN), PollFd::new(&watched, PollFlags::IN)];
+        let timeout = timeout.and_then(|timeout| Timespec::try_from(timeout).ok());
+        let ready = retry_on_intr(|| poll(&mut both, timeout.as_ref()))?;
+        if both[0].revents().is_empty() {
+            Ok(ready > 0)
+        } else {
+            Err(io::Error::other("the loader was stopped"))
+        }
+    }
+}
+
+/// A shell command in a process group of its own. Dropping it while it runs ends the whole group.
+pub(crate) struct Subprocess {
+    child: Child,
+    is_reaped: bool,
+}
+
+impl Subprocess {
+    /// Starts the command, and returns its standard output too.
+    pub fn spawn(command: &str) -> io::Result<(Self, File)> {
+        let (output, childs_end) = io::pipe()?;
+        // A larger pipe lets the command work while a chunk is parsed.
+        #[cfg(target_os = "linux")]
+        let _ = rustix::pipe::fcntl_setpipe_size(&output, 1 << 20);
+        let mut shell = Command::new("/bin/sh");
+        let child = shell
+            .args(["-c", command])
+            .stdin(Stdio::null())
+            .stdout(childs_end)
+            .process_group(0)
+            .spawn()?;
+        Ok((Self { child, is_reaped: false }, OwnedFd::from(output).into()))
+    }
+
+    pub fn wait(&mut self, interrupt: &Interrupt) -> io::Result<ExitStatus> {
+        let mut pause = Duration::from_micros(50);
+        loop {
+            if let Some(status) = self.child.try_wait().transpose() {
+                self.is_reaped = true;
+                return status;
+            }
+            interrupt.wait(None, Some(pause))?;
+            pause = (pause * 2).min(Duration::from_millis(20));
+        }
+    }
+}
+
+impl Drop for Subprocess {
+    fn drop(&mut self) {
+        let pid = Pid::from_child(&self.child);
+        // Once anyone has reaped the child, its number may belong to a stranger.
+        let peek = WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
+        if !self.is_reaped && waitid(WaitId::Pid(pid), peek).is_ok() {
+            let _ = kill_process_group(pid, Signal::KILL);
+            let _ = self.child.wait();
+        }
+    }
+}
