@@ -6,7 +6,6 @@ import itertools
 import random
 import shutil
 import string
-import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -88,7 +87,3 @@ def prepare(folder: Path) -> dict[str, Workload]:
     photo = written(folder, "photo", photos, ["jpg", "cls", "json"], 10_000)
     text = written(folder, "text", texts, ["txt", "json"], 100_000)
     return {workload.name: workload for workload in (photo, text, gzipped(text))}
-
-
-if __name__ == "__main__":
-    prepare(Path(sys.argv[1]))

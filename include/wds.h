@@ -43,6 +43,8 @@ typedef struct wds_loader wds_loader;
 typedef struct wds_machine wds_machine;
 /** A stretch of a shard that a machine asks its host for. */
 typedef struct wds_read wds_read;
+/** An error or a warning. */
+typedef struct wds_error wds_error;
 /** The samples of one step. */
 typedef struct wds_batch wds_batch;
 /** The neighbouring members of a shard that share a key. */
@@ -51,7 +53,7 @@ typedef struct wds_sample wds_sample;
 /**
  * How a call went. Errors are negative, and more of them may be added.
  */
-typedef enum wds_status {
+typedef enum {
   /**
    * It succeeded.
    */
@@ -93,7 +95,7 @@ typedef enum wds_status {
 /**
  * What a read needs from its host next.
  */
-typedef enum wds_demand {
+typedef enum {
   /**
    * Close the source and free the read.
    */
@@ -111,11 +113,6 @@ typedef enum wds_demand {
    */
   WDS_DEMAND_WAIT = 3,
 } wds_demand;
-
-/**
- * An error or a warning.
- */
-typedef struct wds_error wds_error;
 
 #ifdef __cplusplus
 extern "C" {
@@ -204,75 +201,71 @@ void wds_sample_free(wds_sample *sample);
 /**
  * The whole story on one line: shard, offset, member, problem and remedy. It is safe to print.
  */
-const char *wds_error_message(const struct wds_error *error);
+const char *wds_error_message(const wds_error *error);
 
 /**
  * The error's status. For a warning, the status that it would have as an error.
  */
-enum wds_status wds_error_status(const struct wds_error *error);
+wds_status wds_error_status(const wds_error *error);
 
 /**
  * The exact cause as a stable name, such as "missing_end".
  */
-const char *wds_error_kind(const struct wds_error *error);
+const char *wds_error_kind(const wds_error *error);
 
 /**
  * The shard's address with credentials masked, or null.
  */
-const char *wds_error_shard(const struct wds_error *error);
+const char *wds_error_shard(const wds_error *error);
 
 /**
  * The member's name, or null.
  */
-const char *wds_error_member(const struct wds_error *error);
+const char *wds_error_member(const wds_error *error);
 
 /**
  * The byte offset in the decompressed shard, or -1 if there is none.
  */
-int64_t wds_error_offset(const struct wds_error *error);
+int64_t wds_error_offset(const wds_error *error);
 
 /**
  * Frees an error or a warning.
  */
-void wds_error_free(struct wds_error *error);
+void wds_error_free(wds_error *error);
 
 /**
  * Opens a loader on paths, brace lists, globs, folders, list files, "pipe:COMMAND" or "-". Reading
  * starts with the first call for a batch.
  */
-enum wds_status wds_loader_open(const char *const *sources,
-                                size_t source_count,
-                                const wds_options *options,
-                                wds_loader **loader,
-                                struct wds_error **error);
+wds_status wds_loader_open(const char *const *sources,
+                           size_t source_count,
+                           const wds_options *options,
+                           wds_loader **loader,
+                           wds_error **error);
 
 /**
  * Waits for the next batch: WDS_OK, WDS_END or an error. An error repeats if asked again.
  */
-enum wds_status wds_loader_next_batch(wds_loader *loader,
-                                      wds_batch **batch,
-                                      struct wds_error **error);
+wds_status wds_loader_next_batch(wds_loader *loader, wds_batch **batch, wds_error **error);
 
 /**
  * Goes to the start of an epoch, from anywhere, an error included.
  */
-enum wds_status wds_loader_start_epoch(wds_loader *loader,
-                                       uint64_t epoch,
-                                       struct wds_error **error);
+wds_status wds_loader_start_epoch(wds_loader *loader, uint64_t epoch, wds_error **error);
 
 /**
  * The oldest warning that you have not taken, or null. Ask after each call for a batch, and show
  * them: a warning can mean that samples are left out.
  */
-struct wds_error *wds_loader_next_warning(wds_loader *loader);
+wds_error *wds_loader_next_warning(wds_loader *loader);
 
 /**
  * A running total, such as "samples", "bytes_read" or "skipped_samples".
  */
-enum wds_status wds_loader_counter(const wds_loader *loader,
-                                   const char *name,
-                                   uint64_t *value,
-                                   struct wds_error **error);
+wds_status wds_loader_counter(const wds_loader *loader,
+                              const char *name,
+                              uint64_t *value,
+                              wds_error **error);
 
 /**
  * Frees a loader. Its threads and commands have ended when this returns.
@@ -289,18 +282,16 @@ void wds_loader_free(wds_loader *loader);
  * 3. For each open read, call wds_machine_collect and meet its demand.
  * 4. Show what wds_machine_next_warning has, and go back to step 1.
  */
-enum wds_status wds_machine_open(const char *const *sources,
-                                 size_t source_count,
-                                 const wds_options *options,
-                                 wds_machine **machine,
-                                 struct wds_error **error);
+wds_status wds_machine_open(const char *const *sources,
+                            size_t source_count,
+                            const wds_options *options,
+                            wds_machine **machine,
+                            wds_error **error);
 
 /**
  * The next batch: WDS_OK, WDS_PENDING, WDS_END or an error. It never waits.
  */
-enum wds_status wds_machine_next_batch(wds_machine *machine,
-                                       wds_batch **batch,
-                                       struct wds_error **error);
+wds_status wds_machine_next_batch(wds_machine *machine, wds_batch **batch, wds_error **error);
 
 /**
  * A new read to open, or null if there is none for now. Earlier reads are needed sooner.
@@ -310,27 +301,25 @@ wds_read *wds_machine_next_read(wds_machine *machine);
 /**
  * Takes over what a read has parsed, and says what it needs next.
  */
-enum wds_demand wds_machine_collect(wds_machine *machine, wds_read *read);
+wds_demand wds_machine_collect(wds_machine *machine, wds_read *read);
 
 /**
  * Goes to the start of an epoch, from anywhere, an error included. Open reads are told to close.
  */
-enum wds_status wds_machine_start_epoch(wds_machine *machine,
-                                        uint64_t epoch,
-                                        struct wds_error **error);
+wds_status wds_machine_start_epoch(wds_machine *machine, uint64_t epoch, wds_error **error);
 
 /**
  * The oldest warning that you have not taken, or null.
  */
-struct wds_error *wds_machine_next_warning(wds_machine *machine);
+wds_error *wds_machine_next_warning(wds_machine *machine);
 
 /**
  * A running total, such as "samples", "bytes_read" or "skipped_samples".
  */
-enum wds_status wds_machine_counter(const wds_machine *machine,
-                                    const char *name,
-                                    uint64_t *value,
-                                    struct wds_error **error);
+wds_status wds_machine_counter(const wds_machine *machine,
+                               const char *name,
+                               uint64_t *value,
+                               wds_error **error);
 
 /**
  * Frees a machine. Its reads are still yours to free.
@@ -345,18 +334,18 @@ wds_options *wds_options_new(void);
 /**
  * Sets an option from text, as in ("shuffle", "true") or ("memory_budget", "1GB").
  */
-enum wds_status wds_options_set(wds_options *options,
-                                const char *name,
-                                const char *value,
-                                struct wds_error **error);
+wds_status wds_options_set(wds_options *options,
+                           const char *name,
+                           const char *value,
+                           wds_error **error);
 
 /**
  * Sets a number, a size in bytes, or a switch to 0 or 1.
  */
-enum wds_status wds_options_set_number(wds_options *options,
-                                       const char *name,
-                                       uint64_t value,
-                                       struct wds_error **error);
+wds_status wds_options_set_number(wds_options *options,
+                                  const char *name,
+                                  uint64_t value,
+                                  wds_error **error);
 
 /**
  * Frees options.

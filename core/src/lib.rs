@@ -11,6 +11,7 @@
 #![forbid(unsafe_code)]
 
 mod batch;
+mod buffer;
 mod compress;
 mod counters;
 mod error;

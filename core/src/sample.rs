@@ -9,6 +9,7 @@ use bytes::Bytes;
 use smallvec::SmallVec;
 
 use crate::Shard;
+use crate::buffer::Buffer;
 
 /// The samples of one stretch of a shard. Sharing it costs a sample one count and no allocation.
 pub(crate) struct Store {
@@ -16,7 +17,7 @@ pub(crate) struct Store {
     /// The read buffer that holds the payloads. Without one they are in `own`.
     pub chunk: Option<Bytes>,
     /// Keys and field names, each followed by a zero byte for C.
-    pub own: Vec<u8>,
+    pub own: Buffer,
     pub samples: SmallVec<[SampleRecord; 1]>,
     pub fields: SmallVec<[FieldRecord; 3]>,
 }
@@ -36,7 +37,7 @@ pub(crate) struct FieldRecord {
 }
 
 impl Store {
-    pub fn new(shard: Arc<Shard>, own: Vec<u8>) -> Self {
+    pub fn new(shard: Arc<Shard>, own: Buffer) -> Self {
         Self { shard, chunk: None, own, samples: SmallVec::new(), fields: SmallVec::new() }
     }
 
@@ -145,19 +146,19 @@ impl Sample {
     }
 
     /// An equal sample that keeps only its own bytes alive.
-    pub fn detached(&self) -> Self {
+    pub fn detached(self) -> Self {
         if self.store.chunk.is_none() && self.store.samples.len() == 1 {
-            return self.clone();
+            return self;
         }
         let field_bytes = self.fields().map(|field| field.name().len() + 1 + field.data().len());
         let size = self.key().len() + 1 + field_bytes.sum::<usize>();
-        let mut store = Store::new(self.store.shard.clone(), Vec::with_capacity(size));
+        let mut store = Store::new(self.store.shard.clone(), Buffer::with_capacity(size));
         for field in self.fields() {
             let (data, name) = (store.add_bytes(field.data()), store.add_name(field.name()));
             store.fields.push(FieldRecord { name, data });
         }
         store.add_sample(self.key(), self.index_in_shard(), self.offset());
-        store.into_samples().next().unwrap_or_else(|| self.clone())
+        store.into_samples().next().unwrap_or(self)
     }
 
     pub(crate) fn memory(&self) -> u64 {

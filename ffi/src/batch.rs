@@ -101,7 +101,7 @@ pub extern "C" fn wds_sample_field_data(
 /// A sample of your own, which outlives its batch and keeps only its own bytes alive.
 #[unsafe(no_mangle)]
 pub extern "C" fn wds_sample_keep(sample: Option<&Sample>) -> Option<Box<Sample>> {
-    quietly(|| Some(Box::new(sample?.detached())))
+    quietly(|| Some(Box::new(sample?.clone().detached())))
 }
 
 /// Frees a sample that came from wds_sample_keep.

@@ -132,8 +132,7 @@ impl Driver {
     /// Does a task without the lock, and takes the lock again to record the result.
     pub fn run<'a>(self: &'a Arc<Self>, mut state: Guard<'a>, task: Task) -> Guard<'a> {
         self.offer_work(&mut state);
-        let machine = &state.schedule.machine;
-        let room = machine.options().memory_budget.saturating_sub(machine.memory());
+        let room = state.schedule.machine.spare_memory();
         drop(state);
         let mut state = match task {
             Task::Open(read) => self.open(read),

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use wds_core::{Bytes, Read, ReadId};
 
 use crate::failure::cannot;
-use crate::pool::chunk_size;
+use crate::pool::CHUNK;
 
 pub(crate) struct FileJob {
     pub id: ReadId,
@@ -55,8 +55,8 @@ impl FileJob {
     }
 
     pub fn fetched(&mut self, offset: u64, chunk: io::Result<Bytes>) {
-        self.has_ended |= !chunk.as_ref().is_ok_and(|chunk| chunk.len() == chunk_size());
-        self.window[((offset - self.offset) / chunk_size() as u64) as usize] = Some(chunk);
+        self.has_ended |= !chunk.as_ref().is_ok_and(|chunk| chunk.len() == CHUNK);
+        self.window[((offset - self.offset) / CHUNK as u64) as usize] = Some(chunk);
     }
 
     pub fn has_chunk(&self) -> bool {
@@ -65,12 +65,12 @@ impl FileJob {
 
     pub fn take_chunk(&mut self) -> Option<io::Result<Bytes>> {
         let chunk = self.window.pop_front_if(|chunk| chunk.is_some())?;
-        self.offset += chunk_size() as u64;
+        self.offset += CHUNK as u64;
         chunk
     }
 
     fn next_offset(&self) -> u64 {
-        self.offset + (self.window.len() * chunk_size()) as u64
+        self.offset + (self.window.len() * CHUNK) as u64
     }
 }
 
@@ -78,7 +78,7 @@ impl FileJob {
 pub(crate) fn feed(read: &mut Read, chunk: io::Result<Bytes>) {
     match chunk {
         Ok(chunk) => {
-            let is_last = chunk.len() < chunk_size();
+            let is_last = chunk.len() < CHUNK;
             read.push(chunk);
             if is_last {
                 read.finish();

@@ -14,7 +14,7 @@ use crate::unix::Process;
 const MOST_DEFAULT_THREADS: usize = 8;
 const MOST_THREADS: u64 = 1024;
 /// Small batches are taken from the machine several at a time, which spares the lock.
-const MOST_TAKEN_BYTES: u64 = 1 << 20;
+const MOST_TAKEN_BYTES: u64 = 256 << 10;
 const MOST_TAKEN_WARNINGS: usize = 64;
 
 /// Gives one reader its share of some shards, as batches, reading ahead on threads of its own.

@@ -9,10 +9,8 @@ use wds_core::Bytes;
 
 use crate::unix::Process;
 
-pub(crate) fn chunk_size() -> usize {
-    static S: std::sync::OnceLock<usize> = std::sync::OnceLock::new();
-    *S.get_or_init(|| std::env::var("CH").map_or(512, |v| v.parse().unwrap()) << 10)
-}
+/// Smaller chunks cut more samples in two, which then have to be copied. Larger ones gain nothing.
+pub(crate) const CHUNK: usize = 1 << 20;
 
 pub(crate) struct Pool {
     idle: Mutex<Vec<MmapMut>>,
@@ -37,11 +35,11 @@ impl Pool {
         fill: impl FnOnce(&mut [u8]) -> io::Result<usize>,
     ) -> io::Result<Bytes> {
         let recycled = self.idle().pop();
-        let mut buffer = recycled.map_or_else(|| MmapMut::map_anon(chunk_size()), Ok)?;
+        let mut buffer = recycled.map_or_else(|| MmapMut::map_anon(CHUNK), Ok)?;
         let length = fill(&mut buffer)?;
         let loan = Loan { buffer: Some(buffer), length, pool: Arc::downgrade(self) };
         // Chunks are counted by their length, so a short one must not keep a whole buffer alive.
-        Ok(if length == chunk_size() {
+        Ok(if length == CHUNK {
             Bytes::from_owner(loan)
         } else {
             Bytes::copy_from_slice(loan.as_ref())
@@ -51,8 +49,8 @@ impl Pool {
     /// Gives the coldest idle buffers back to the system, down to `room` bytes.
     pub fn trim(&self, room: u64) {
         /// Enough for a few threads that are between two reads.
-        const ALWAYS_KEPT: u64 = 8;
-        let kept = (room / chunk_size() as u64).saturating_add(ALWAYS_KEPT);
+        const ALWAYS_KEPT: u64 = 4;
+        let kept = (room / CHUNK as u64).saturating_add(ALWAYS_KEPT);
         let mut idle = self.idle();
         let surplus = (idle.len() as u64).saturating_sub(kept);
         idle.drain(..surplus as usize);

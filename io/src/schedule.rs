@@ -8,7 +8,7 @@ use wds_core::source::Location;
 use wds_core::{Bytes, Demand, Error, Read};
 
 use crate::file_job::FileJob;
-use crate::pool::chunk_size;
+use crate::pool::CHUNK;
 
 /// Work that is done without the lock.
 pub(crate) enum Task {
@@ -37,6 +37,8 @@ pub(crate) struct Schedule {
     unopened: Option<Read>,
     /// Reads that are being opened, or that have a thread of their own.
     other_reads: usize,
+    /// The peak is what counts: memory that samples took in between would stay with the heap.
+    most_chunks_held: usize,
     threads: usize,
     has_used_standard_input: bool,
 }
@@ -48,6 +50,7 @@ impl Schedule {
             jobs: Vec::new(),
             unopened: None,
             other_reads: 0,
+            most_chunks_held: 0,
             threads,
             has_used_standard_input: false,
         }
@@ -77,13 +80,14 @@ impl Schedule {
     }
 
     fn choose(&mut self) -> Option<Choice> {
+        // Each job may hold two chunks. Beyond that they share two for each thread.
+        let held: usize = self.jobs.iter().map(FileJob::chunks_held).sum();
+        let window = if held < 2 * self.threads { usize::MAX } else { 2 };
         let mut position = 0;
-        let w: usize = 2;
         while let Some(job) = self.jobs.get_mut(position) {
             match job.read.as_mut().map(|read| self.machine.collect(read)) {
                 Some(Demand::Close) => {
                     self.jobs.remove(position);
-                    self.count_memory();
                     continue;
                 }
                 Some(Demand::Parse) => {
@@ -92,7 +96,7 @@ impl Schedule {
                 Some(Demand::Bytes) if job.has_chunk() => {
                     return Some(Choice::Parse { job: position, takes_chunk: true });
                 }
-                _ if job.can_fetch(w * self.threads) && self.machine.has_room_for(job.id) => {
+                _ if job.can_fetch(window) && self.machine.has_room_for(job.id) => {
                     return Some(Choice::Fetch(position));
                 }
                 _ => position += 1,
@@ -141,7 +145,6 @@ impl Schedule {
         let Some(position) = self.jobs.iter().position(|job| job.id == read.id()) else { return };
         if demand == Demand::Close {
             self.jobs.remove(position);
-            self.count_memory();
         } else {
             self.jobs[position].read = Some(read);
         }
@@ -152,12 +155,12 @@ impl Schedule {
         self.unopened = None;
         let mut is_closed = |read: &mut Read| self.machine.collect(read) == Demand::Close;
         self.jobs.retain_mut(|job| !job.read.as_mut().is_some_and(&mut is_closed));
-        self.count_memory();
     }
 
     fn count_memory(&mut self) {
         let held =
             self.jobs.iter().map(|job| job.chunks_held() + 1).sum::<usize>() + self.other_reads;
-        self.machine.set_host_memory((held * chunk_size()) as u64);
+        self.most_chunks_held = self.most_chunks_held.max(held);
+        self.machine.set_host_memory((self.most_chunks_held * CHUNK) as u64);
     }
 }

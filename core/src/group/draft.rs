@@ -5,9 +5,11 @@
 
 use std::collections::HashMap;
 use std::ops::Range;
+use std::sync::Arc;
 
 use foldhash::fast::FixedState;
 
+use crate::buffer::{Buffer, Recycler};
 use crate::sample::FieldRecord;
 use crate::{Error, Kind, Result};
 
@@ -18,6 +20,7 @@ const MOST_ON_TRUST: usize = 1 << 20;
 
 #[derive(Default)]
 pub(super) struct Draft {
+    recycler: Arc<Recycler>,
     pub key: Vec<u8>,
     pub offset: u64,
     /// A replaced field stays here, marked in `replaced`.
@@ -25,12 +28,16 @@ pub(super) struct Draft {
     replaced: Vec<usize>,
     names: Vec<u8>,
     by_name: HashMap<Vec<u8>, usize, FixedState>,
-    spill: Option<Vec<u8>>,
+    spill: Option<Buffer>,
     /// How much of the last field is still to come.
     expected: u64,
 }
 
 impl Draft {
+    pub fn new(recycler: Arc<Recycler>) -> Self {
+        Self { recycler, ..Self::default() }
+    }
+
     pub fn begin(&mut self, key: &[u8], offset: u64) {
         self.key.clear();
         self.key.extend_from_slice(key);
@@ -81,7 +88,7 @@ impl Draft {
     pub fn add_field(&mut self, name: &[u8], size: u64) {
         let start = self.names.len();
         self.names.extend_from_slice(name);
-        let end_of_data = self.spill.as_ref().map_or(0, Vec::len);
+        let end_of_data = self.spill.as_ref().map_or(0, |spill| spill.len());
         self.fields
             .push(FieldRecord { name: start..self.names.len(), data: end_of_data..end_of_data });
         self.expected = size;
@@ -111,7 +118,7 @@ impl Draft {
     fn spill_more(&mut self, bytes: &[u8], chunk: &[u8]) -> Result<()> {
         self.leave_chunk(chunk)?;
         let spill = self.spill.get_or_insert_default();
-        make_room(spill, bytes.len(), self.expected - bytes.len() as u64)?;
+        make_room(&self.recycler, spill, bytes.len(), self.expected - bytes.len() as u64)?;
         spill.extend_from_slice(bytes);
         if let Some(field) = self.fields.last_mut() {
             field.data.end = spill.len();
@@ -125,8 +132,8 @@ impl Draft {
         if self.spill.is_some() || size == 0 {
             return Ok(());
         }
-        let mut spill = Vec::new();
-        make_room(&mut spill, size, self.expected)?;
+        let mut spill = Buffer::default();
+        make_room(&self.recycler, &mut spill, size, self.expected)?;
         for field in &mut self.fields {
             let start = spill.len();
             spill.extend_from_slice(&chunk[field.data.clone()]);
@@ -136,26 +143,40 @@ impl Draft {
         Ok(())
     }
 
-    pub fn take_spill(&mut self) -> Option<Vec<u8>> {
+    pub fn take_spill(&mut self) -> Option<Buffer> {
         self.spill.take()
     }
 
     pub fn memory(&self) -> usize {
-        let spill = self.spill.as_ref().map_or(0, Vec::len);
+        let spill = self.spill.as_ref().map_or(0, |spill| spill.len());
         spill + self.names.capacity() + self.fields.capacity() * size_of::<FieldRecord>()
     }
 }
 
 /// Makes room for bytes that are here, and for some of those that are only announced.
-fn make_room(spill: &mut Vec<u8>, arrived: usize, announced: u64) -> Result<()> {
+fn make_room(
+    recycler: &Arc<Recycler>,
+    spill: &mut Buffer,
+    arrived: usize,
+    announced: u64,
+) -> Result<()> {
     /// Small fields and the names usually follow.
     const SLACK: usize = 1024;
-    if spill.capacity() - spill.len() >= arrived {
+    let needed = spill.len() + arrived;
+    if needed <= spill.capacity() {
         return Ok(());
     }
-    let trusted = announced.min(spill.len().max(MOST_ON_TRUST) as u64) as usize;
-    let growth = arrived.saturating_add(trusted + SLACK).max(spill.len() / 4);
-    spill.try_reserve_exact(growth).map_err(|_| {
+    let size_with = |more: u64| {
+        let more = usize::try_from(more).unwrap_or(usize::MAX);
+        (needed + SLACK).saturating_add(more).max(spill.len() + spill.len() / 4)
+    };
+    let trusted_size = size_with(announced.min(spill.len().max(MOST_ON_TRUST) as u64));
+    // Memory that is held already can be taken on trust.
+    if let Some(idle) = recycler.reuse(size_with(announced)) {
+        spill.move_to(idle);
+        return Ok(());
+    }
+    recycler.grow(spill, trusted_size).map_err(|_| {
         let problem = format!("memory ran out {} bytes into this sample", spill.len());
         Error::new(Kind::Io, problem, "Free some memory, or leave the member out with `fields`")
     })

@@ -16,6 +16,7 @@ pub(crate) use pack::Chunk;
 pub(crate) use report::{Item, Report};
 pub(crate) use select::Selection;
 
+use crate::buffer::Recycler;
 use crate::options::{OnDuplicate, OnError, OnMissing, Split};
 use crate::tar::{Member, MemberKind};
 use crate::{Error, Kind, Options, Result, Shard, Warning};
@@ -23,17 +24,18 @@ use draft::Draft;
 use pack::{Delivered, Packer};
 use seen::SeenKeys;
 
-/// The options, checked and ready for use by any number of parsers.
+/// What the parsers of one loader share: the checked options, and idle buffers.
 pub(crate) struct Rules {
     pub options: Options,
     selection: Selection,
+    pub recycler: Arc<Recycler>,
 }
 
 impl Rules {
     pub fn new(options: &Options) -> Result<Arc<Self>> {
         options.validate()?;
         let selection = Selection::parse(if options.members { "" } else { &options.fields })?;
-        Ok(Arc::new(Self { options: options.clone(), selection }))
+        Ok(Arc::new(Self { options: options.clone(), selection, recycler: Arc::default() }))
     }
 }
 
@@ -66,14 +68,14 @@ impl Grouper {
         // When splitting by sample, the loader copies out the few that it keeps.
         let separate = rules.options.shuffle && rules.options.split == Split::Shard;
         Self {
-            rules,
             state: State::Closed,
-            draft: Draft::default(),
+            draft: Draft::new(rules.recycler.clone()),
             field: Vec::new(),
             next_index: 0,
             seen: SeenKeys::new(),
-            packer: Packer::new(shard.clone(), separate),
+            packer: Packer::new(shard.clone(), rules.recycler.clone(), separate),
             report: Report::new(shard),
+            rules,
         }
     }
 

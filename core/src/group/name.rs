@@ -8,23 +8,12 @@ pub(crate) fn split(name: &[u8], cut: KeyCut) -> Option<(&[u8], &[u8])> {
     if is_metadata(name) {
         return None;
     }
-    let (mut first_dot, mut last_dot, mut file_start) = (None, None, 0);
-    for (position, byte) in name.iter().enumerate().rev() {
-        if *byte == b'/' {
-            file_start = position + 1;
-            break;
-        }
-        if *byte == b'.' {
-            first_dot = Some(position);
-            last_dot = last_dot.or(first_dot);
-        }
-    }
-    if first_dot? == file_start {
-        return None;
-    }
+    let file_start = memchr::memrchr(b'/', name).map_or(0, |slash| slash + 1);
+    let file = &name[file_start..];
+    let first_dot = file.iter().position(|byte| *byte == b'.').filter(|dot| *dot > 0)?;
     let dot = match cut {
-        KeyCut::First => first_dot?,
-        KeyCut::Last => last_dot?,
+        KeyCut::First => file_start + first_dot,
+        KeyCut::Last => memchr::memrchr(b'.', name)?,
     };
     Some((&name[..dot], &name[dot + 1..]))
 }

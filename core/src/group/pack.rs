@@ -7,8 +7,13 @@ use std::sync::Arc;
 use bytes::Bytes;
 
 use super::draft::Draft;
+use crate::buffer::{Buffer, Recycler};
 use crate::sample::{FieldRecord, Store};
 use crate::{Sample, Shard};
+
+/// A sample bound for a shuffle buffer is copied out here, in parallel, if it has this many bytes.
+/// The loader copies smaller ones itself: freeing what another thread allocated costs more than that.
+const LARGE_SAMPLE: usize = 8 << 10;
 
 /// The bytes being parsed.
 #[derive(Clone, Copy)]
@@ -29,13 +34,14 @@ pub(super) struct Packer {
     /// The samples that lie in the current chunk. Their payloads' ranges point into it.
     shared: Store,
     payload_size: usize,
+    recycler: Arc<Recycler>,
     /// Samples will wait in a shuffle buffer, where each must keep only its own bytes alive.
     separate: bool,
 }
 
 impl Packer {
-    pub fn new(shard: Arc<Shard>, separate: bool) -> Self {
-        Self { shared: Store::new(shard, Vec::new()), payload_size: 0, separate }
+    pub fn new(shard: Arc<Shard>, recycler: Arc<Recycler>, separate: bool) -> Self {
+        Self { shared: Store::new(shard, Buffer::default()), payload_size: 0, recycler, separate }
     }
 
     #[inline]
@@ -43,14 +49,15 @@ impl Packer {
         &mut self,
         (draft, index): (&Draft, u64),
         fields: &[Delivered],
-        spill: Option<Vec<u8>>,
+        spill: Option<Buffer>,
         chunk: Chunk,
         out: &mut Vec<Sample>,
     ) {
-        if spill.is_none() && !self.separate {
+        let size: usize = fields.iter().map(|(_, data)| data.len()).sum();
+        if spill.is_none() && !(self.separate && size >= LARGE_SAMPLE) {
+            self.payload_size += size;
             for (name, data) in fields {
                 let name = self.shared.add_name(name);
-                self.payload_size += data.len();
                 self.shared.fields.push(FieldRecord { name, data: data.clone() });
             }
             self.shared.add_sample(&draft.key, index, draft.offset);
@@ -59,9 +66,9 @@ impl Packer {
         self.flush(chunk, out);
         let is_spilled = spill.is_some();
         let mut own = spill.unwrap_or_default();
-        let added =
-            |(name, data): &Delivered| name.len() + 1 + if is_spilled { 0 } else { data.len() };
-        own.reserve_exact(fields.iter().map(added).sum::<usize>() + draft.key.len() + 1);
+        let names =
+            fields.iter().map(|(name, _)| name.len() + 1).sum::<usize>() + draft.key.len() + 1;
+        self.reserve(&mut own, names + if is_spilled { 0 } else { size });
         let mut store = Store::new(self.shared.shard.clone(), own);
         for (name, data) in fields {
             let data =
@@ -70,10 +77,12 @@ impl Packer {
             store.fields.push(FieldRecord { name, data });
         }
         store.add_sample(&draft.key, index, draft.offset);
-        if store.own.capacity() - store.own.len() > store.own.len() / 16 {
-            store.own.shrink_to_fit();
-        }
         out.extend(store.into_samples());
+    }
+
+    /// If this fails, the buffer grows by itself, by no more than a chunk.
+    fn reserve(&self, buffer: &mut Buffer, more: usize) {
+        let _ = self.recycler.grow(buffer, buffer.len() + more);
     }
 
     /// Hands out the samples that lie in the chunk.
@@ -82,7 +91,7 @@ impl Packer {
             return;
         }
         let mut next =
-            Store::new(self.shared.shard.clone(), Vec::with_capacity(self.shared.own.len()));
+            Store::new(self.shared.shard.clone(), Buffer::with_capacity(self.shared.own.len()));
         next.samples.reserve_exact(self.shared.samples.len() + 1);
         next.fields.reserve_exact(self.shared.fields.len() + 4);
         let mut store = mem::replace(&mut self.shared, next);
@@ -91,7 +100,7 @@ impl Packer {
             Some(shared) if payload_size * 3 >= shared.len() => store.chunk = Some(shared.clone()),
             // Mostly headers or unwanted fields: a copy frees the read buffer while it is still warm.
             _ => {
-                store.own.reserve_exact(payload_size);
+                self.reserve(&mut store.own, payload_size);
                 for field in &mut store.fields {
                     let start = store.own.len();
                     store.own.extend_from_slice(&chunk.bytes[field.data.clone()]);

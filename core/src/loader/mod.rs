@@ -186,7 +186,11 @@ impl Loader {
 
     /// Takes over what a read has parsed, and says what it needs next.
     pub fn collect(&mut self, read: &mut Read) -> Demand {
-        match self.queue.collect(read, &mut self.counters) {
+        let need = self.queue.collect(read, &mut self.counters);
+        self.rules
+            .recycler
+            .set_room(self.rules.options.memory_budget.saturating_sub(self.memory()));
+        match need {
             None => Demand::Close,
             Some(_) if !self.has_room_for(read.id) => Demand::Wait,
             Some(Need::Input) => Demand::Bytes,
@@ -208,13 +212,20 @@ impl Loader {
             return false;
         }
         let room = options.memory_budget.saturating_sub(self.memory() - self.queue.memory());
-        // Later reads leave some room, or the one that is being delivered could not run ahead at all.
-        self.queue.memory() < if is_head { room } else { room - room / 4 }
+        // A quarter is left for idle buffers, since freeing them all the time fragments the heap.
+        // Later reads leave more, or the one that is being delivered could not run ahead at all.
+        self.queue.memory() < room / 8 * if is_head { 6 } else { 5 }
     }
 
     /// Counts bytes that the host has fetched and not yet pushed against the budget.
     pub fn set_host_memory(&mut self, bytes: u64) {
         self.host_memory = bytes;
+    }
+
+    /// What the budget leaves for idle buffers that the host keeps.
+    pub fn spare_memory(&self) -> u64 {
+        let used = self.memory().saturating_add(self.rules.recycler.idle_size());
+        self.rules.options.memory_budget.saturating_sub(used)
     }
 
     /// About how much of the memory budget is in use.

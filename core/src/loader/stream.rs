@@ -91,8 +91,8 @@ impl Stream {
             self.passed += 1;
             let sample = match self.reader {
                 Some(reader) if (self.passed - 1) % reader.count != reader.number => continue,
-                Some(_) => sample.detached(),
-                None => sample,
+                None if self.buffer.is_none() => sample,
+                _ => sample.detached(),
             };
             self.watch.shards_without_samples = 0;
             match &mut self.buffer {

@@ -7,6 +7,7 @@ pub(crate) struct ShuffleBuffer {
     /// Each with its weight.
     samples: Vec<(Sample, u64)>,
     weight: u64,
+    memory: u64,
     max_samples: u64,
     max_weight: u64,
     generator: Generator,
@@ -17,6 +18,7 @@ impl ShuffleBuffer {
         Self {
             samples: Vec::new(),
             weight: 0,
+            memory: 0,
             max_samples: options.shuffle_buffer,
             max_weight: options.shuffle_bytes,
             generator: Purpose::ShuffleBuffer.generator(options, [Reader::new(options).number, 0]),
@@ -31,6 +33,7 @@ impl ShuffleBuffer {
     pub fn push(&mut self, sample: Sample) {
         let weight = sample.weight();
         self.weight += weight;
+        self.memory += sample.memory();
         self.samples.push((sample, weight));
     }
 
@@ -42,11 +45,11 @@ impl ShuffleBuffer {
         let position = self.generator.below(self.samples.len() as u64);
         let (sample, weight) = self.samples.swap_remove(position as usize);
         self.weight -= weight;
+        self.memory -= sample.memory();
         Some(sample)
     }
 
-    /// The weight stands for the memory, being close to it.
     pub fn memory(&self) -> u64 {
-        self.weight
+        self.memory
     }
 }

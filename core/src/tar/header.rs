@@ -25,7 +25,11 @@ impl<'a> Header<'a> {
     #[inline]
     pub fn checked(bytes: &'a [u8]) -> Option<Self> {
         let block = bytes.first_chunk()?;
-        let stored = octal(&block[CHECKSUM])?;
+        let stored = match block[CHECKSUM] {
+            [a, b, c, d, e, f, 0, _] => eight_digits([b'0', b'0', a, b, c, d, e, f]),
+            _ => None,
+        };
+        let stored = stored.or_else(|| octal(&block[CHECKSUM]))?;
         let own_field: u64 = block[CHECKSUM].iter().copied().map(u64::from).sum();
         let sum = byte_sum(block) - own_field + 8 * u64::from(b' ');
         // Some old writers summed signed bytes.
@@ -49,7 +53,11 @@ impl<'a> Header<'a> {
 
     #[inline]
     pub fn size(self) -> Option<u64> {
-        number(&self.0[SIZE])
+        let usual = match self.0[SIZE] {
+            [b'0', b'0', b'0', ref digits @ .., 0] => digits.try_into().ok().and_then(eight_digits),
+            _ => None,
+        };
+        usual.or_else(|| number(&self.0[SIZE]))
     }
 
     #[inline]
@@ -83,17 +91,14 @@ impl<'a> Header<'a> {
     }
 }
 
-/// Sums in 16-bit lanes, a form that compilers turn into vector code. No lane can overflow.
-#[inline]
+/// Sums eight bytes at a time in four 16-bit lanes, none of which can overflow. A plain loop over the
+/// bytes takes four times as long, and this is the parser's largest cost.
+#[inline(never)]
 fn byte_sum(block: &[u8; BLOCK]) -> u64 {
-    let mut lanes = [0u16; 16];
-    for row in block.as_chunks::<32>().0 {
-        for (lane, pair) in lanes.iter_mut().zip(row.as_chunks::<2>().0) {
-            let pair = u16::from_le_bytes(*pair);
-            *lane = lane.wrapping_add((pair & 0xff) + (pair >> 8));
-        }
-    }
-    lanes.iter().copied().map(u32::from).sum::<u32>().into()
+    const EVEN_BYTES: u64 = 0x00ff_00ff_00ff_00ff;
+    let words = block.as_chunks().0.iter().map(|word| u64::from_le_bytes(*word));
+    let lanes: u64 = words.map(|word| (word & EVEN_BYTES) + (word >> 8 & EVEN_BYTES)).sum();
+    (0..4).map(|lane| lanes >> (16 * lane) & 0xffff).sum()
 }
 
 /// An octal or base-256 field. Negative and overlong values give `None`.
@@ -105,6 +110,15 @@ pub(super) fn number(field: &[u8]) -> Option<u64> {
             .try_fold(0u64, |value, byte| value.checked_mul(256)?.checked_add((*byte).into())),
         _ => octal(field),
     }
+}
+
+/// Eight octal digits at once, for the spelling that nearly every writer uses.
+#[inline]
+fn eight_digits(digits: [u8; 8]) -> Option<u64> {
+    let digits = u64::from_be_bytes(digits) ^ 0x3030_3030_3030_3030;
+    let pairs = (digits | digits >> 5) & 0x003f_003f_003f_003f;
+    let fours = (pairs | pairs >> 10) & 0x0000_0fff_0000_0fff;
+    (digits & !0x0707_0707_0707_0707 == 0).then_some((fours | fours >> 20) & 0xff_ffff)
 }
 
 /// At most twelve digits, so nothing overflows.

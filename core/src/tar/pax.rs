@@ -38,8 +38,10 @@ impl Overrides {
             let space = records.iter().position(|byte| *byte == b' ')?;
             let length = usize::try_from(decimal(&records[..space])?).ok()?;
             let record = records.get(space + 1..length)?.strip_suffix(b"\n")?;
-            let equals = record.iter().position(|byte| *byte == b'=')?;
-            self.read_record(&record[..equals], &record[equals + 1..])?;
+            if !record.starts_with(b"mtime=") {
+                let equals = record.iter().position(|byte| *byte == b'=')?;
+                self.read_record(&record[..equals], &record[equals + 1..])?;
+            }
             records = &records[length..];
         }
         is_zero(records).then_some(())

@@ -1,0 +1,43 @@
+PREFIX ?= /usr/local
+HEADER ?= include/wds.h
+TARGET := $(or $(CARGO_TARGET_DIR),target)
+STAGE := $(CURDIR)/build/prefix
+
+.PHONY: build install stage demo test lint header bench clean
+
+build:
+	cargo build --locked --release --package wds-ffi --package wds-cli
+
+install: build
+	scripts/install.sh "$(TARGET)/release" "$(DESTDIR)$(PREFIX)"
+
+# Examples, tests and benchmarks use an installed wds, as a customer would.
+stage: build
+	scripts/install.sh "$(TARGET)/release" "$(STAGE)"
+
+demo: stage
+	scripts/demo.sh "$(STAGE)" build/demo
+
+test: stage
+	cargo test --locked --workspace
+	cargo test --locked --package wds-core --no-default-features
+	cargo build --locked --package wds-ffi --no-default-features --target-dir "$(TARGET)/no-io"
+	scripts/install.sh "$(TARGET)/no-io/debug" "$(STAGE)-no-io"
+	scripts/test.sh
+
+lint:
+	scripts/lint.sh
+
+header:
+	mkdir -p $(dir $(HEADER))
+	cbindgen=$$(scripts/tool.sh cbindgen) && $$cbindgen --quiet --config ffi/cbindgen.toml --output $(HEADER) ffi/src/lib.rs
+
+# ONLY names the parts to run, as in `make bench ONLY="text memory"`.
+bench: stage
+	cargo build --locked --release --manifest-path bench/peers/Cargo.toml --target-dir "$(TARGET)/peers"
+	$(CC) -std=c99 -O2 bench/c_api.c -o build/c_api -I"$(STAGE)/include" -L"$(STAGE)/lib" -Wl,-rpath,"$(STAGE)/lib" -lwds
+	python=$$(scripts/tool.sh python-bench) && $$python/python bench/run.py --data "$$(scripts/tool.sh bench-data)" \
+		--wds "$(STAGE)/bin/wds" --c-api build/c_api --peers "$(TARGET)/peers/release/wds-peers" $(ONLY)
+
+clean:
+	rm -rf build "$(TARGET)"

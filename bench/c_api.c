@@ -1,0 +1,73 @@
+/* What `wds bench --json` does, through the C API, with the peak memory beside it.
+ *
+ *   c_api [NAME=VALUE]... SOURCE...
+ *
+ * stall=N pauses every N samples as a slow trainer would, so that read-ahead fills the budget.
+ */
+#define _POSIX_C_SOURCE 200809L
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+
+#include <wds.h>
+
+static uint64_t touch(const wds_sample *sample) {
+  uint64_t sum = 0;
+  for (size_t field = 0; field < wds_sample_field_count(sample); field++) {
+    size_t size;
+    const unsigned char *data = wds_sample_field_data(sample, field, &size);
+    for (size_t at = 0; at < size; at += 64) sum += data[at];
+  }
+  return sum;
+}
+
+/* Unlike getrusage, this leaves out the process that started this one. */
+static uint64_t peak_memory(void) {
+  char line[256];
+  uint64_t kibibytes = 0;
+  FILE *status = fopen("/proc/self/status", "r");
+  if (!status) return 0;
+  while (fgets(line, sizeof line, status)) {
+    if (strncmp(line, "VmHWM:", 6) == 0) kibibytes = strtoull(line + 6, NULL, 10);
+  }
+  fclose(status);
+  return kibibytes * 1024;
+}
+
+int main(int argc, char **argv) {
+  const struct timespec pause = {0, 700 * 1000 * 1000};
+  wds_options *options = wds_options_new();
+  wds_loader *loader = NULL;
+  wds_batch *batch;
+  wds_error *error = NULL;
+  uint64_t samples = 0, checksum = 0, stall = 0;
+  char *equals;
+
+  for (argv++, argc--; argc > 0 && !error && (equals = strchr(*argv, '=')); argv++, argc--) {
+    *equals = '\0';
+    if (strcmp(*argv, "stall") == 0) {
+      stall = strtoull(equals + 1, NULL, 10);
+    } else {
+      wds_options_set(options, *argv, equals + 1, &error);
+    }
+  }
+  if (!error) wds_loader_open((const char *const *)argv, (size_t)argc, options, &loader, &error);
+  while (!error && wds_loader_next_batch(loader, &batch, &error) == WDS_OK) {
+    for (size_t i = 0; i < wds_batch_size(batch); i++, samples++) {
+      checksum += touch(wds_batch_sample(batch, i));
+      if (stall && samples % stall == 0) nanosleep(&pause, NULL);
+    }
+    wds_batch_free(batch);
+  }
+  wds_loader_free(loader);
+  wds_options_free(options);
+  if (error) {
+    fprintf(stderr, "%s\n", wds_error_message(error));
+    return 1;
+  }
+  printf("{\"samples\": %" PRIu64 ", \"checksum\": %" PRIu64 ", \"peak_memory\": %" PRIu64 "}\n", samples, checksum,
+         peak_memory());
+  return 0;
+}

@@ -1,0 +1,71 @@
+"""The peers that run from Python. Each prints its own time, which leaves out the imports."""
+
+import argparse
+import json
+import multiprocessing
+import time
+from pathlib import Path
+
+import numpy as np
+
+TOUCH_STRIDE = 64
+
+
+def read_webdataset(shards: list[str]) -> int:
+    import webdataset
+
+    checksum = 0
+    for sample in webdataset.WebDataset(shards, shardshuffle=False):
+        for name, payload in sample.items():
+            if not name.startswith("__"):
+                checksum += sum(payload[::TOUCH_STRIDE])
+    return checksum
+
+
+def time_webdataset(shards: list[str], processes: int) -> dict[str, float]:
+    """Several processes each consume their own samples, which spares them a DataLoader's pickling."""
+    import webdataset  # noqa: F401
+
+    start = time.perf_counter()
+    if processes == 1:
+        checksum = read_webdataset(shards)
+    else:
+        with multiprocessing.get_context("fork").Pool(processes) as pool:
+            checksum = sum(pool.map(read_webdataset, [shards[number::processes] for number in range(processes)]))
+    return {"seconds": time.perf_counter() - start, "checksum": checksum}
+
+
+def time_dali(shards: list[str], fields: list[str], samples: int, settings: dict[str, int]) -> dict[str, float]:
+    """A batch of one field is contiguous, so one NumPy call touches it all."""
+    import ctypes
+
+    from nvidia.dali import Pipeline, fn
+
+    indexes = [str(Path(shard).with_suffix(".idx")) for shard in shards]
+    start = time.perf_counter()
+    pipeline = Pipeline(device_id=None, **settings)
+    with pipeline:
+        pipeline.set_outputs(*fn.readers.webdataset(paths=shards, index_paths=indexes, ext=fields))
+    pipeline.build()
+    last = settings["batch_size"] - 1
+    for _ in range(samples // settings["batch_size"]):
+        for column in pipeline.run():
+            first_address, last_sample = column[0].data_ptr(), column[last]
+            size = last_sample.data_ptr() + last_sample.shape()[0] - first_address
+            payloads = ctypes.cast(first_address, ctypes.POINTER(ctypes.c_uint8))
+            np.ctypeslib.as_array(payloads, (size,))[::TOUCH_STRIDE].max()
+    return {"seconds": time.perf_counter() - start}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("reader", choices=["webdataset", "dali"])
+    parser.add_argument("settings", type=json.loads)
+    parser.add_argument("shards", nargs="+")
+    arguments = parser.parse_args()
+    timer = time_webdataset if arguments.reader == "webdataset" else time_dali
+    print(json.dumps(timer(arguments.shards, **arguments.settings)))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,36 @@
+"""Runs the benchmarks and prints Markdown. `make bench` calls this."""
+
+import argparse
+import os
+import re
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+import reading
+import workloads
+from timing import Programs
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    for flag in ("--data", "--wds", "--c-api", "--peers"):
+        parser.add_argument(flag, type=Path, required=True)
+    parser.add_argument("only", nargs="*", help="the parts to run; all by default")
+    arguments = parser.parse_args()
+
+    programs = Programs(arguments.wds, arguments.c_api, arguments.peers)
+    data = workloads.prepare(arguments.data)
+    parts: dict[str, Callable[[], None]] = {name: partial(reading.speed, data[name], programs) for name in data}
+    parts["memory"] = partial(reading.memory, list(data.values()), programs)
+    if set(arguments.only) - set(parts):
+        parser.error(f"the parts are {', '.join(parts)}")
+
+    processor = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    print(f"{len(os.sched_getaffinity(0))} cores of {processor[1] if processor else 'unknown make'}, warm page cache")
+    for name in arguments.only or parts:
+        parts[name]()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,24 @@
+#!/usr/bin/env bash
+# Makes a small dataset, and streams it through the C++ example on two ranks.
+#
+#   demo.sh PREFIX FOLDER
+set -euo pipefail
+
+root=$(cd "$(dirname "$0")/.." && pwd)
+prefix=$1
+folder=$2
+
+rm -rf "$folder/files"
+mkdir -p "$folder/files"
+for shard in 0 1 2 3; do
+  for number in $(seq "${shard}000" "${shard}499"); do
+    printf -v key %06d "$number"
+    echo "the square of $number is $((number * number))" >"$folder/files/$key.txt"
+    echo "$((number % 10))" >"$folder/files/$key.cls"
+  done
+  (cd "$folder/files" && tar -cf "../train-00000$shard.tar" "00$shard"*)
+done
+
+"${CXX:-c++}" -std=c++17 -O2 "$root/examples-cpp/two_ranks.cpp" -o "$folder/two_ranks" \
+  -I"$prefix/include" -L"$prefix/lib" -Wl,-rpath,"$prefix/lib" -lwds
+"$folder/two_ranks" "$folder/train-{000000..000003}.tar"

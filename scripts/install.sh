@@ -1,0 +1,27 @@
+#!/usr/bin/env bash
+# Lays out a built libwds, with the command if it is there. No installed file names the prefix, so
+# the tree can be moved.
+#
+#   install.sh BUILD_FOLDER PREFIX
+set -euo pipefail
+
+root=$(cd "$(dirname "$0")/.." && pwd)
+built=$1
+prefix=$2
+version=$(sed -n 's/^version = "\(.*\)"/\1/p' "$root/Cargo.toml")
+major=${version%%.*}
+
+fill_in() {
+  sed "s/@VERSION@/$version/g; s/@MAJOR@/$major/g" "$root/ffi/install/$1.in" >"$prefix/$2/$1"
+}
+
+install -d "$prefix"/{bin,include,lib/pkgconfig,lib/cmake/wds}
+install -m 644 "$root"/include/wds.{h,hpp} "$prefix/include"
+install -m 644 "$built/libwds.a" "$prefix/lib"
+install "$built/libwds.so" "$prefix/lib/libwds.so.$version"
+ln -sf "libwds.so.$version" "$prefix/lib/libwds.so.$major"
+ln -sf "libwds.so.$major" "$prefix/lib/libwds.so"
+[ ! -e "$built/wds" ] || install "$built/wds" "$prefix/bin"
+fill_in wds.pc lib/pkgconfig
+fill_in wdsConfig.cmake lib/cmake/wds
+fill_in wdsConfigVersion.cmake lib/cmake/wds

@@ -1,0 +1,30 @@
+#!/usr/bin/env bash
+# Formatters, linters and type checkers, the header's freshness, and the core's wasm build.
+set -euo pipefail
+
+cd "$(dirname "$0")/.."
+python=$(scripts/tool.sh python-test)
+shellcheck=$(scripts/tool.sh shellcheck)
+cppcheck=$(scripts/tool.sh cppcheck)
+wasm_rust=$(scripts/tool.sh wasm-rust)
+set -x
+
+cargo fmt --all --check
+cargo fmt --manifest-path bench/peers/Cargo.toml --check
+cargo clippy --quiet --locked --workspace --all-targets -- -D warnings
+cargo clippy --quiet --locked --package wds-core --no-default-features --all-targets -- -D warnings
+cargo clippy --quiet --locked --package wds-ffi --no-default-features -- -D warnings
+cargo clippy --quiet --locked --manifest-path bench/peers/Cargo.toml --target-dir target/peers -- -D warnings
+
+make --silent header HEADER=build/wds.h
+diff -u include/wds.h build/wds.h
+
+PATH=$wasm_rust:$PATH CARGO_TARGET_DIR=target/wasm \
+  cargo build --quiet --locked --package wds-core --no-default-features --target wasm32-unknown-unknown
+
+"$python/ruff" format --check --quiet
+"$python/ruff" check --quiet
+"$python/mypy"
+"$shellcheck" .ci/run scripts/*.sh
+"$cppcheck" --quiet --error-exitcode=1 --enable=warning,portability --inline-suppr -I include \
+  examples-c examples-cpp tests bench/*.c
