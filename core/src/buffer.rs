@@ -1,16 +1,17 @@
 //! Recycled storage for payloads that are copied out of their read buffer.
 //!
 //! Samples are made on one thread and freed on another. A usual allocator keeps each thread's peak
-//! for that thread, which took a loader on eight threads to more than twice its budget.
+//! for that thread, which takes a loader on eight threads to more than twice its budget.
 
 use std::collections::{BTreeMap, TryReserveError};
-use std::ops::{Deref, DerefMut};
-use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex, PoisonError, Weak};
+use std::ops::{Deref, DerefMut, RangeInclusive};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::mpsc::{Receiver, Sender, channel};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 
 /// Smaller buffers are cheap to allocate, and larger ones go straight back to the system.
-const RECYCLED: std::ops::RangeInclusive<usize> = 4 << 10..=32 << 20;
-/// Idle buffers of so many bytes are kept even when the budget has no room.
+const RECYCLED: RangeInclusive<usize> = 4 << 10..=32 << 20;
+/// Idle buffers of so many bytes are kept even past the budget.
 const ALWAYS_KEPT: usize = 8 << 20;
 
 /// Bytes that go back to their recycler, if it still exists.
@@ -18,24 +19,45 @@ const ALWAYS_KEPT: usize = 8 << 20;
 pub(crate) struct Buffer {
     bytes: Vec<u8>,
     home: Weak<Recycler>,
+    /// The capacity that the recycler has on its books.
+    booked: usize,
 }
 
-#[derive(Default)]
+struct Idle {
+    by_capacity: BTreeMap<usize, Vec<Vec<u8>>>,
+    returned: Receiver<Vec<u8>>,
+}
+
 pub(crate) struct Recycler {
-    /// By capacity.
-    idle: Mutex<BTreeMap<usize, Vec<Vec<u8>>>>,
+    idle: Mutex<Idle>,
+    /// Freeing a sample takes no lock: after a fork, its holder may be a thread that is gone.
+    returns: Sender<Vec<u8>>,
     idle_size: AtomicUsize,
-    /// What the budget leaves for idle buffers.
-    room: AtomicUsize,
+    /// Of buffers that are idle or in use.
+    total_size: AtomicUsize,
+    budget: usize,
+}
+
+impl Default for Recycler {
+    fn default() -> Self {
+        Self::new(0)
+    }
 }
 
 impl Recycler {
-    pub fn set_room(&self, room: u64) {
-        self.room.store(room.min(isize::MAX as u64) as usize, Ordering::Relaxed);
+    pub fn new(budget: u64) -> Self {
+        let (returns, returned) = channel();
+        Self {
+            idle: Mutex::new(Idle { by_capacity: BTreeMap::new(), returned }),
+            returns,
+            idle_size: AtomicUsize::new(0),
+            total_size: AtomicUsize::new(0),
+            budget: usize::try_from(budget).unwrap_or(usize::MAX),
+        }
     }
 
     pub fn idle_size(&self) -> u64 {
-        self.idle_size.load(Ordering::Relaxed) as u64
+        self.idle_size.load(Relaxed) as u64
     }
 
     /// An idle buffer that holds `size` bytes with little to spare.
@@ -43,62 +65,66 @@ impl Recycler {
         if !RECYCLED.contains(&size) {
             return None;
         }
-        let mut idle = self.idle.lock().unwrap_or_else(PoisonError::into_inner);
+        let fitting = size..=size + size / 6;
         let bytes =
-            idle.range_mut(size..=size + size / 6).find_map(|(_, buffers)| buffers.pop())?;
-        self.idle_size.fetch_sub(bytes.capacity(), Ordering::Relaxed);
-        Some(Buffer { bytes, home: Arc::downgrade(self) })
-    }
-
-    /// An empty buffer that holds `size` bytes.
-    pub fn take(self: &Arc<Self>, size: usize) -> Result<Buffer, TryReserveError> {
-        if let Some(buffer) = self.reuse(size) {
-            return Ok(buffer);
-        }
-        let mut buffer = Buffer::default();
-        if RECYCLED.contains(&size) {
-            self.trim();
-            buffer.home = Arc::downgrade(self);
-            // Sixteen sizes to each doubling, so that buffers fit other samples too.
-            buffer.bytes.try_reserve_exact(size.next_multiple_of(1 << (size.ilog2() - 4)))?;
-        } else {
-            buffer.bytes.try_reserve_exact(size)?;
-        }
-        Ok(buffer)
+            self.idle().by_capacity.range_mut(fitting).find_map(|(_, buffers)| buffers.pop())?;
+        self.idle_size.fetch_sub(bytes.capacity(), Relaxed);
+        Some(self.lend(bytes))
     }
 
     /// Makes a buffer hold `size` bytes, keeping what is in it.
     pub fn grow(self: &Arc<Self>, buffer: &mut Buffer, size: usize) -> Result<(), TryReserveError> {
-        if buffer.len() > *RECYCLED.end() {
-            let more = size.saturating_sub(buffer.len());
+        if buffer.capacity() >= size {
+            return Ok(());
+        }
+        if !RECYCLED.contains(&size) {
+            let more = size - buffer.len();
             return buffer.try_reserve_exact(more);
         }
-        if buffer.capacity() < size {
-            buffer.move_to(self.take(size)?);
-        }
+        buffer.move_to(self.reuse(size).map_or_else(|| self.allocate(size), Ok)?);
         Ok(())
     }
 
-    fn is_over_room(&self) -> bool {
-        self.idle_size.load(Ordering::Relaxed) > self.room.load(Ordering::Relaxed) + ALWAYS_KEPT
+    fn allocate(self: &Arc<Self>, size: usize) -> Result<Buffer, TryReserveError> {
+        self.trim();
+        let mut bytes = Vec::new();
+        // Sixteen sizes to each doubling, so that buffers fit other samples too.
+        bytes.try_reserve_exact(size.next_multiple_of(1 << (size.ilog2() - 4)))?;
+        self.total_size.fetch_add(bytes.capacity(), Relaxed);
+        Ok(self.lend(bytes))
     }
 
-    /// Frees buffers of the size that has the most idle bytes.
+    fn lend(self: &Arc<Self>, bytes: Vec<u8>) -> Buffer {
+        Buffer { booked: bytes.capacity(), bytes, home: Arc::downgrade(self) }
+    }
+
+    /// Frees sizes that have gone out of use. Only past the budget: freeing fragments the heap.
     fn trim(&self) {
-        while self.is_over_room() {
-            let mut idle = self.idle.lock().unwrap_or_else(PoisonError::into_inner);
+        while self.total_size.load(Relaxed) > self.budget
+            && self.idle_size.load(Relaxed) > ALWAYS_KEPT
+        {
+            let idle = &mut self.idle().by_capacity;
             let fullest =
                 idle.iter_mut().max_by_key(|(capacity, buffers)| *capacity * buffers.len());
             let Some(bytes) = fullest.and_then(|(_, buffers)| buffers.pop()) else { return };
-            self.idle_size.fetch_sub(bytes.capacity(), Ordering::Relaxed);
+            self.idle_size.fetch_sub(bytes.capacity(), Relaxed);
+            self.total_size.fetch_sub(bytes.capacity(), Relaxed);
         }
+    }
+
+    fn idle(&self) -> MutexGuard<'_, Idle> {
+        let mut idle = self.idle.lock().unwrap_or_else(PoisonError::into_inner);
+        while let Ok(bytes) = idle.returned.try_recv() {
+            idle.by_capacity.entry(bytes.capacity()).or_default().push(bytes);
+        }
+        idle
     }
 }
 
 impl Buffer {
     /// Storage that no recycler knows of.
     pub fn with_capacity(size: usize) -> Self {
-        Self { bytes: Vec::with_capacity(size), home: Weak::new() }
+        Self { bytes: Vec::with_capacity(size), home: Weak::new(), booked: 0 }
     }
 
     pub fn move_to(&mut self, mut larger: Self) {
@@ -123,16 +149,14 @@ impl DerefMut for Buffer {
 
 impl Drop for Buffer {
     fn drop(&mut self) {
-        const TRIES: usize = 100;
-        let capacity = self.bytes.capacity();
-        let Some(home) = self.home.upgrade().filter(|_| RECYCLED.contains(&capacity)) else {
+        let Some(home) = self.home.upgrade() else { return };
+        // A caller who lets go of a whole dataset should get the memory back.
+        if self.bytes.capacity() != self.booked || home.idle_size.load(Relaxed) > home.budget {
+            home.total_size.fetch_sub(self.booked, Relaxed);
             return;
-        };
-        // Never waits: after a fork the lock may be held by a thread that no longer exists.
-        if let Some(mut idle) = (0..TRIES).find_map(|_| home.idle.try_lock().ok()) {
-            self.bytes.clear();
-            idle.entry(capacity).or_default().push(std::mem::take(&mut self.bytes));
-            home.idle_size.fetch_add(capacity, Ordering::Relaxed);
         }
+        home.idle_size.fetch_add(self.booked, Relaxed);
+        self.bytes.clear();
+        let _ = home.returns.send(std::mem::take(&mut self.bytes));
     }
 }

@@ -147,7 +147,8 @@ impl Sample {
 
     /// An equal sample that keeps only its own bytes alive.
     pub fn detached(self) -> Self {
-        if self.store.chunk.is_none() && self.store.samples.len() == 1 {
+        let has_little_slack = self.store.own.capacity() <= self.store.own.len() / 4 * 5;
+        if self.store.chunk.is_none() && self.store.samples.len() == 1 && has_little_slack {
             return self;
         }
         let field_bytes = self.fields().map(|field| field.name().len() + 1 + field.data().len());

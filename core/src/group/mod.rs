@@ -35,7 +35,11 @@ impl Rules {
     pub fn new(options: &Options) -> Result<Arc<Self>> {
         options.validate()?;
         let selection = Selection::parse(if options.members { "" } else { &options.fields })?;
-        Ok(Arc::new(Self { options: options.clone(), selection, recycler: Arc::default() }))
+        Ok(Arc::new(Self {
+            options: options.clone(),
+            selection,
+            recycler: Arc::new(Recycler::new(options.memory_budget)),
+        }))
     }
 }
 
@@ -106,7 +110,8 @@ impl Grouper {
         name::lower_case(field, &mut self.field);
         if !self.is_open() || key != self.draft.key {
             self.close(chunk);
-            if self.seen.insert(key, &self.draft.key) {
+            // A key that goes on after damage has not come back.
+            if self.seen.insert(key, &self.draft.key) && self.state != State::AfterDamage {
                 self.warn(Kind::KeyReturns, chunk, || key_returns(member));
             }
             self.open(key, member.offset);

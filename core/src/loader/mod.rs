@@ -186,11 +186,7 @@ impl Loader {
 
     /// Takes over what a read has parsed, and says what it needs next.
     pub fn collect(&mut self, read: &mut Read) -> Demand {
-        let need = self.queue.collect(read, &mut self.counters);
-        self.rules
-            .recycler
-            .set_room(self.rules.options.memory_budget.saturating_sub(self.memory()));
-        match need {
+        match self.queue.collect(read, &mut self.counters) {
             None => Demand::Close,
             Some(_) if !self.has_room_for(read.id) => Demand::Wait,
             Some(Need::Input) => Demand::Bytes,

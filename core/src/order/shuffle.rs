@@ -49,7 +49,9 @@ impl ShuffleBuffer {
         Some(sample)
     }
 
+    /// What the buffer will hold once it is full, judging by its samples so far.
     pub fn memory(&self) -> u64 {
-        self.memory
+        let average = self.memory.checked_div(self.samples.len() as u64).unwrap_or(u64::MAX);
+        average.saturating_mul(self.max_samples).min(self.max_weight).max(self.memory)
     }
 }

@@ -43,12 +43,17 @@ fn redact_command(command: &str) -> String {
         let glued_flag = word.get(..2).filter(|flag| word.len() > 2 && ["-u", "-H"].contains(flag));
         shown.push(match (glued_flag, assigned) {
             _ if is_value_of_secret => MASK.to_owned(),
+            // A quoted command, as for ssh or sh -c.
+            _ if let Some(inner) = quoted_words(word) => {
+                format!("{0}{1}{0}", &word[..1], redact_command(inner))
+            }
             (Some(flag), _) => format!("{flag}{MASK}"),
             (_, Some((name, _))) if is_secret_flag(name) || names_secret(name) => {
                 format!("{}{MASK}", &word[..=name.len()])
             }
             _ if word.contains("://") => {
-                word.split(' ').map(redact_if_url).collect::<Vec<_>>().join(" ")
+                let url = word.trim_end_matches(['\'', '"']);
+                redact_url(url) + &word[url.len()..]
             }
             _ => word.to_owned(),
         });
@@ -57,9 +62,10 @@ fn redact_command(command: &str) -> String {
     shown.join(" ")
 }
 
-fn redact_if_url(word: &str) -> String {
-    let bare = word.trim_end_matches(['\'', '"']);
-    if word.contains("://") { redact_url(bare) + &word[bare.len()..] } else { word.to_owned() }
+fn quoted_words(word: &str) -> Option<&str> {
+    let inner =
+        ['\'', '"'].into_iter().find_map(|quote| word.strip_prefix(quote)?.strip_suffix(quote))?;
+    inner.contains(' ').then_some(inner)
 }
 
 /// Splits at spaces outside quotes.

@@ -1,0 +1,13 @@
+//! The core's tests, as one program so that they link once.
+
+mod compression;
+mod corpus;
+mod damage;
+mod grouping;
+mod host;
+mod links;
+mod machine;
+mod oracle;
+mod order;
+mod sources;
+mod support;
