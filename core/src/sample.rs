@@ -70,8 +70,8 @@ impl Store {
         let memory = size_of::<Self>()
             + self.chunk.as_ref().map_or(0, Bytes::len)
             + self.own.capacity()
-            + self.samples.capacity() * size_of::<SampleRecord>()
-            + self.fields.capacity() * size_of::<FieldRecord>();
+            + heap_size(&self.samples)
+            + heap_size(&self.fields);
         let memory = (memory / count.max(1) + size_of::<Sample>()) as u64;
         std::iter::repeat_n(Arc::new(self), count)
             .enumerate()
@@ -85,6 +85,10 @@ impl Store {
     fn c_name(&self, name: &Range<usize>) -> &CStr {
         CStr::from_bytes_until_nul(&self.own[name.start..]).unwrap_or_default()
     }
+}
+
+fn heap_size<A: smallvec::Array>(records: &SmallVec<A>) -> usize {
+    if records.spilled() { records.capacity() * size_of::<A::Item>() } else { 0 }
 }
 
 /// The neighbouring members of a shard that share a key.

@@ -16,7 +16,11 @@ fn touch(payload: &[u8]) -> u64 {
 
 fn open(path: &str) -> Result<Box<dyn Read>> {
     let file = File::open(path)?;
-    Ok(if path.ends_with(".gz") { Box::new(flate2::read::MultiGzDecoder::new(file)) } else { Box::new(file) })
+    Ok(if path.ends_with(".gz") {
+        Box::new(flate2::read::MultiGzDecoder::new(file))
+    } else {
+        Box::new(file)
+    })
 }
 
 /// Only reads, or reads and inflates, into one aligned buffer.
@@ -55,12 +59,17 @@ fn webdataset_crate(shards: &[String], threads: usize) -> Result<u64> {
     for sample in samples {
         let sample = sample?;
         let fields = sample.iter().filter(|(name, _)| !name.starts_with("__"));
-        checksum += fields.filter_map(|(_, value)| value.as_bytes()).map(|bytes| touch(bytes)).sum::<u64>();
+        checksum +=
+            fields.filter_map(|(_, value)| value.as_bytes()).map(|bytes| touch(bytes)).sum::<u64>();
     }
     Ok(checksum)
 }
 
-fn in_threads(read: fn(&[String]) -> Result<u64>, shards: &[String], threads: usize) -> Result<u64> {
+fn in_threads(
+    read: fn(&[String]) -> Result<u64>,
+    shards: &[String],
+    threads: usize,
+) -> Result<u64> {
     std::thread::scope(|scope| {
         let shares = shards.chunks(shards.len().div_ceil(threads));
         let threads: Vec<_> = shares.map(|share| scope.spawn(move || read(share))).collect();
@@ -70,7 +79,9 @@ fn in_threads(read: fn(&[String]) -> Result<u64>, shards: &[String], threads: us
 
 fn main() -> Result<()> {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
-    let [reader, threads, shards @ ..] = &arguments[..] else { return Err("give READER THREADS SHARD...".into()) };
+    let [reader, threads, shards @ ..] = &arguments[..] else {
+        return Err("give READER THREADS SHARD...".into());
+    };
     let (threads, start) = (threads.parse()?, Instant::now());
     let checksum = match reader.as_str() {
         "floor" => in_threads(floor, shards, threads),

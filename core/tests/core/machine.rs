@@ -25,7 +25,7 @@ fn batches_are_the_same_for_any_chunking_completion_order_and_budget() {
     shards[4].truncate(9000);
     for settings in [
         "batch_size=7",
-        "batch_size=5 shuffle=true shuffle_bytes=100kB world_size=2 rank=1",
+        "batch_size=1 shuffle=true shuffle_bytes=100kB world_size=2 rank=1",
         "batch_size=3 shuffle=true shuffle_bytes=100kB resample=true steps_per_epoch=60",
         "split=sample world_size=3 rank=2 fields=bin on_missing=skip",
     ] {
@@ -43,7 +43,7 @@ fn batches_are_the_same_for_any_chunking_completion_order_and_budget() {
             (plain, host.warnings())
         };
         let first = run(0);
-        assert!(first.0.len() > 5);
+        assert!(first.0.len() > 10);
         (1..25).for_each(|schedule| {
             assert!(run(schedule) == first, "{settings}, schedule {schedule}")
         });

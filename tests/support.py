@@ -1,0 +1,83 @@
+import functools
+import io
+import json
+import os
+import shlex
+import subprocess
+import tarfile
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parent.parent
+PREFIX = ROOT / "build/prefix"
+NO_IO_PREFIX = ROOT / "build/prefix-no-io"
+WDS = PREFIX / "bin/wds"
+STRICT = ["-Wall", "-Wextra", "-Wshadow", "-Werror", "-pedantic-errors", "-g"]
+
+
+def leave_out(what):
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(f"left out for want of {what}")
+
+
+@functools.cache
+def tool(name):
+    found = subprocess.run([ROOT / "scripts/tool.sh", name], stdout=subprocess.PIPE, text=True)
+    if found.returncode != 0:
+        leave_out(name)
+    return Path(found.stdout.strip())
+
+
+def run(*command, status=0, **arguments):
+    done = subprocess.run([str(word) for word in command], capture_output=True, timeout=300, **arguments)
+    done.errors = done.stderr.decode(errors="replace")
+    assert done.returncode == status, done.errors
+    return done
+
+
+def wds(*arguments, **keywords):
+    return run(WDS, *arguments, **keywords)
+
+
+def json_lines(done):
+    return [json.loads(line) for line in done.stdout.splitlines()]
+
+
+def wds_json(*arguments, **keywords):
+    return json_lines(wds(*arguments, "--json", **keywords))
+
+
+def valgrind(*command, **keywords):
+    checks = ["--leak-check=full", "--errors-for-leak-kinds=definite,indirect", "--error-exitcode=99"]
+    return run(tool("valgrind"), "--quiet", *checks, *command, **keywords)
+
+
+def pkg_config(prefix, *arguments):
+    environment = os.environ | {"PKG_CONFIG_PATH": f"{prefix}/lib/pkgconfig"}
+    return shlex.split(run(tool("pkg-config"), *arguments, "wds", env=environment).stdout.decode())
+
+
+def compile_program(source, output, prefix=PREFIX):
+    compiler = ["cc", "-std=c99"] if source.suffix == ".c" else ["c++", "-std=c++17"]
+    flags = pkg_config(prefix, "--cflags", "--libs")
+    run(*compiler, *STRICT, source, "-o", output, *flags, f"-Wl,-rpath,{prefix}/lib")
+
+
+def tar_bytes(members):
+    """Each member is a name and its text or bytes, or a ready TarInfo."""
+    buffer = io.BytesIO()
+    with tarfile.open(fileobj=buffer, mode="w", format=tarfile.GNU_FORMAT) as archive:
+        for member in members:
+            if isinstance(member, tarfile.TarInfo):
+                archive.addfile(member)
+                continue
+            info, data = tarfile.TarInfo(member[0]), member[1].encode() if isinstance(member[1], str) else member[1]
+            info.size = len(data)
+            archive.addfile(info, io.BytesIO(data))
+    return buffer.getvalue()
+
+
+def link(name, target, kind=tarfile.LNKTYPE):
+    info = tarfile.TarInfo(name)
+    info.type, info.linkname = kind, target
+    return info
