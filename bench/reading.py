@@ -87,7 +87,7 @@ def memory(workloads: list[Workload], programs: Programs) -> None:
     rows = []
     for workload in workloads:
         for name, budget, options in cases:
-            command = [programs.c_api, f"memory_budget={budget}", *options]
+            command: list[str | Path] = [programs.c_api, f"memory_budget={budget}", *options]
             peaks = [
                 run([*command, f"stall={workload.samples * times // 4}", *workload.shards * times])["peak_memory"]
                 for times in (1, 10)

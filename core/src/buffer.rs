@@ -4,13 +4,15 @@
 //! for that thread, which takes a loader on eight threads to more than twice its budget.
 
 use std::collections::{BTreeMap, TryReserveError};
-use std::ops::{Deref, DerefMut, RangeInclusive};
+use std::ops::{Deref, DerefMut};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::mpsc::{Receiver, Sender, channel};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 
-/// Smaller buffers are cheap to allocate, and larger ones go straight back to the system.
-const RECYCLED: RangeInclusive<usize> = 4 << 10..=32 << 20;
+/// Smaller buffers are cheap to allocate.
+const SMALLEST: usize = 4 << 10;
+/// From this size on, an allocator resizes by remapping pages. So one such buffer serves every size.
+const LARGE: usize = 2 << 20;
 /// Idle buffers of so many bytes are kept even past the budget.
 const ALWAYS_KEPT: usize = 8 << 20;
 
@@ -60,33 +62,47 @@ impl Recycler {
         self.idle_size.load(Relaxed) as u64
     }
 
-    /// An idle buffer that holds `size` bytes with little to spare.
-    pub fn reuse(self: &Arc<Self>, size: usize) -> Option<Buffer> {
-        if !RECYCLED.contains(&size) {
-            return None;
+    /// Moves a buffer that is too small for `size` into an idle one that suits that size, if there is
+    /// one. A large one may still have to grow.
+    pub fn reuse(self: &Arc<Self>, buffer: &mut Buffer, size: usize) {
+        if size < SMALLEST || buffer.capacity() >= size.min(LARGE) {
+            return;
         }
-        let fitting = size..=size + size / 6;
-        let bytes =
-            self.idle().by_capacity.range_mut(fitting).find_map(|(_, buffers)| buffers.pop())?;
+        let Some(bytes) = self.idle().take(size) else { return };
         self.idle_size.fetch_sub(bytes.capacity(), Relaxed);
-        Some(self.lend(bytes))
+        buffer.move_to(self.lend(bytes));
+        if buffer.capacity() > roomiest(size) {
+            buffer.shrink_to(size);
+            self.rebook(buffer);
+        }
     }
 
     /// Makes a buffer hold `size` bytes, keeping what is in it.
     pub fn grow(self: &Arc<Self>, buffer: &mut Buffer, size: usize) -> Result<(), TryReserveError> {
+        self.reuse(buffer, size);
         if buffer.capacity() >= size {
             return Ok(());
         }
-        if !RECYCLED.contains(&size) {
+        self.trim();
+        if size >= SMALLEST && buffer.capacity() < LARGE {
+            buffer.move_to(self.allocate(size)?);
+        } else {
             let more = size - buffer.len();
-            return buffer.try_reserve_exact(more);
+            buffer.try_reserve_exact(more)?;
+            self.rebook(buffer);
         }
-        buffer.move_to(self.reuse(size).map_or_else(|| self.allocate(size), Ok)?);
         Ok(())
     }
 
+    fn rebook(&self, buffer: &mut Buffer) {
+        if buffer.booked > 0 {
+            self.total_size.fetch_add(buffer.capacity(), Relaxed);
+            self.total_size.fetch_sub(buffer.booked, Relaxed);
+            buffer.booked = buffer.capacity();
+        }
+    }
+
     fn allocate(self: &Arc<Self>, size: usize) -> Result<Buffer, TryReserveError> {
-        self.trim();
         let mut bytes = Vec::new();
         // Sixteen sizes to each doubling, so that buffers fit other samples too.
         bytes.try_reserve_exact(size.next_multiple_of(1 << (size.ilog2() - 4)))?;
@@ -103,10 +119,7 @@ impl Recycler {
         while self.total_size.load(Relaxed) > self.budget
             && self.idle_size.load(Relaxed) > ALWAYS_KEPT
         {
-            let idle = &mut self.idle().by_capacity;
-            let fullest =
-                idle.iter_mut().max_by_key(|(capacity, buffers)| *capacity * buffers.len());
-            let Some(bytes) = fullest.and_then(|(_, buffers)| buffers.pop()) else { return };
+            let Some(bytes) = self.idle().take_most_plentiful() else { return };
             self.idle_size.fetch_sub(bytes.capacity(), Relaxed);
             self.total_size.fetch_sub(bytes.capacity(), Relaxed);
         }
@@ -121,13 +134,43 @@ impl Recycler {
     }
 }
 
+impl Idle {
+    fn take(&mut self, size: usize) -> Option<Vec<u8>> {
+        let nearest = if size < LARGE {
+            self.by_capacity.range(size..=roomiest(size)).next()
+        } else {
+            self.by_capacity.range(size..).next().or(self.by_capacity.range(LARGE..).next_back())
+        };
+        self.pop(*nearest?.0)
+    }
+
+    fn take_most_plentiful(&mut self) -> Option<Vec<u8>> {
+        let sizes = self.by_capacity.iter();
+        self.pop(*sizes.max_by_key(|(capacity, buffers)| *capacity * buffers.len())?.0)
+    }
+
+    fn pop(&mut self, capacity: usize) -> Option<Vec<u8>> {
+        let buffers = self.by_capacity.get_mut(&capacity)?;
+        let bytes = buffers.pop();
+        if buffers.is_empty() {
+            self.by_capacity.remove(&capacity);
+        }
+        bytes
+    }
+}
+
+/// The largest capacity that still suits a size.
+fn roomiest(size: usize) -> usize {
+    size.saturating_add(size / 6)
+}
+
 impl Buffer {
     /// Storage that no recycler knows of.
     pub fn with_capacity(size: usize) -> Self {
         Self { bytes: Vec::with_capacity(size), home: Weak::new(), booked: 0 }
     }
 
-    pub fn move_to(&mut self, mut larger: Self) {
+    fn move_to(&mut self, mut larger: Self) {
         larger.extend_from_slice(self);
         *self = larger;
     }

@@ -148,7 +148,7 @@ impl Draft {
     }
 
     pub fn memory(&self) -> usize {
-        let spill = self.spill.as_ref().map_or(0, |spill| spill.len());
+        let spill = self.spill.as_ref().map_or(0, |spill| spill.capacity());
         spill + self.names.capacity() + self.fields.capacity() * size_of::<FieldRecord>()
     }
 }
@@ -172,10 +172,7 @@ fn make_room(
     };
     let trusted_size = size_with(announced.min(spill.len().max(MOST_ON_TRUST) as u64));
     // Memory that is held already can be taken on trust.
-    if let Some(idle) = recycler.reuse(size_with(announced)) {
-        spill.move_to(idle);
-        return Ok(());
-    }
+    recycler.reuse(spill, size_with(announced));
     recycler.grow(spill, trusted_size).map_err(|_| {
         let problem = format!("memory ran out {} bytes into this sample", spill.len());
         Error::new(Kind::Io, problem, "Free some memory, or leave the member out with `fields`")
