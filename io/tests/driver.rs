@@ -286,6 +286,8 @@ fn a_list_file_reads_as_editors_save_it() {
         let expected = "set/a b.tar set/s1.tar set/s2.tar /abs.tar https://host/x.tar";
         assert_eq!(folder.resolve("set/list.txt", "").unwrap(), expected);
     }
+    folder.write("braces.txt", "a.tar\r\n\r\nb{.tar\r\n");
+    assert!(folder.resolve("braces.txt", "").unwrap_err().remedy().contains("line 3 of the list"));
     folder.write("latin1.txt", b"a.tar\ncaf\xe9.tar\n");
     assert!(folder.resolve("latin1.txt", "").unwrap_err().problem().contains("line 2"));
     assert_eq!(read(&folder.write("archive.txt", shard("k", [1])), "").unwrap(), ["k0000"]);

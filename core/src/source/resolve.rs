@@ -184,11 +184,16 @@ impl Resolver<'_> {
         })?;
         let folder = &path[..path.rfind('/').map_or(0, |slash| slash + 1)];
         let before = self.list.len();
-        for line in content.split(['\n', '\r']).map(str::trim) {
+        for (number, line) in
+            (1..).zip(content.lines().flat_map(|line| line.split('\r')).map(str::trim))
+        {
             let unquoted = line.strip_prefix('"').and_then(|line| line.strip_suffix('"'));
             let line = unquoted.unwrap_or(line);
             if !line.is_empty() && !line.starts_with('#') {
-                self.add_source(line, Origin::ListIn(folder))?;
+                self.add_source(line, Origin::ListIn(folder)).map_err(|error| {
+                    let remedy = format!("{} (line {number} of the list {path})", error.remedy());
+                    error.with_remedy(remedy)
+                })?;
             }
         }
         if self.list.len() == before {
