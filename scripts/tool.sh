@@ -24,9 +24,9 @@ apt_install() {
   fi
 }
 
-# program COMMAND [DEBIAN_PACKAGE]
+# A program whose Debian package has the same name.
 program() {
-  command -v "$1" || { apt_install "${2:-$1}" && command -v "$1"; }
+  command -v "$1" || { apt_install "$1" && command -v "$1"; }
 }
 
 # A virtual environment named by the hash of its requirements.
@@ -72,7 +72,5 @@ case ${1:?name a tool} in
     echo $folder
     ;;
   bench-data) echo "$tools/bench-data" ;;
-  xz) program xz xz-utils ;;
-  bsdtar) program bsdtar libarchive-tools ;;
   *) program "$1" ;;
 esac

@@ -40,12 +40,6 @@ pub(crate) struct Recycler {
     budget: usize,
 }
 
-impl Default for Recycler {
-    fn default() -> Self {
-        Self::new(0)
-    }
-}
-
 impl Recycler {
     pub fn new(budget: u64) -> Self {
         let (returns, returned) = channel();

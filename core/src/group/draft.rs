@@ -18,7 +18,6 @@ const MANY_FIELDS: usize = 16;
 /// The most that is set aside on the word of a header, beyond what has arrived.
 const MOST_ON_TRUST: usize = 1 << 20;
 
-#[derive(Default)]
 pub(super) struct Draft {
     recycler: Arc<Recycler>,
     pub key: Vec<u8>,
@@ -35,7 +34,17 @@ pub(super) struct Draft {
 
 impl Draft {
     pub fn new(recycler: Arc<Recycler>) -> Self {
-        Self { recycler, ..Self::default() }
+        Self {
+            recycler,
+            key: Vec::new(),
+            offset: 0,
+            fields: Vec::new(),
+            replaced: Vec::new(),
+            names: Vec::new(),
+            by_name: HashMap::default(),
+            spill: None,
+            expected: 0,
+        }
     }
 
     pub fn begin(&mut self, key: &[u8], offset: u64) {
