@@ -35,9 +35,14 @@ header:
 # ONLY names the parts to run, as in `make bench ONLY="text memory"`.
 bench: stage
 	cargo build --locked --release --manifest-path bench/peers/Cargo.toml --target-dir "$(TARGET)/peers"
-	$(CC) -std=c99 -O2 bench/c_api.c -o build/c_api -I"$(STAGE)/include" -L"$(STAGE)/lib" -Wl,-rpath,"$(STAGE)/lib" -lwds
+	for program in c_api c_writer; do \
+		$(CC) -std=c99 -O2 bench/$$program.c -o build/$$program -I"$(STAGE)/include" -L"$(STAGE)/lib" \
+			-Wl,-rpath,"$(STAGE)/lib" -lwds || exit; \
+	done
+	scripts/tool.sh time >/dev/null
 	python=$$(scripts/tool.sh python-bench) && $$python/python bench/run.py --data "$$(scripts/tool.sh bench-data)" \
-		--wds "$(STAGE)/bin/wds" --c-api build/c_api --peers "$(TARGET)/peers/release/wds-peers" $(ONLY)
+		--wds "$(STAGE)/bin/wds" --c-api build/c_api --c-writer build/c_writer \
+		--peers "$(TARGET)/peers/release/wds-peers" $(ONLY)
 
 clean:
 	rm -rf build "$(TARGET)"

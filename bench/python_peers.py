@@ -4,6 +4,7 @@ import argparse
 import json
 import multiprocessing
 import time
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -57,14 +58,45 @@ def time_dali(shards: list[str], fields: list[str], samples: int, settings: dict
     return {"seconds": time.perf_counter() - start}
 
 
+def time_shard_writer(shards: list[str], pattern: str, max_count: int) -> dict[str, float]:
+    """The samples are bytes in memory, so that nothing is encoded."""
+    import webdataset
+
+    samples = [
+        {name: value for name, value in sample.items() if name == "__key__" or not name.startswith("__")}
+        for sample in webdataset.WebDataset(shards, shardshuffle=False)
+    ]
+    start = time.perf_counter()
+    with webdataset.ShardWriter(pattern, maxcount=max_count, verbose=0) as writer:
+        for sample in samples:
+            writer.write(sample)
+    return {"seconds": time.perf_counter() - start}
+
+
+def time_wds2idx(shards: list[str], folder: str) -> dict[str, float]:
+    """The script's own code, without an interpreter's start for each shard."""
+    from wds2idx import IndexCreator
+
+    start = time.perf_counter()
+    for shard in shards:
+        with IndexCreator(shard, f"{folder}/{Path(shard).stem}.idx", verbose=False) as index:
+            index.create_index()
+    return {"seconds": time.perf_counter() - start}
+
+
 def main() -> None:
+    timers: dict[str, Callable[..., dict[str, float]]] = {
+        "webdataset": time_webdataset,
+        "dali": time_dali,
+        "shard-writer": time_shard_writer,
+        "wds2idx": time_wds2idx,
+    }
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("reader", choices=["webdataset", "dali"])
+    parser.add_argument("peer", choices=timers)
     parser.add_argument("settings", type=json.loads)
     parser.add_argument("shards", nargs="+")
     arguments = parser.parse_args()
-    timer = time_webdataset if arguments.reader == "webdataset" else time_dali
-    print(json.dumps(timer(arguments.shards, **arguments.settings)))
+    print(json.dumps(timers[arguments.peer](arguments.shards, **arguments.settings)))
 
 
 if __name__ == "__main__":

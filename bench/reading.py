@@ -4,10 +4,9 @@ import json
 import sys
 from pathlib import Path
 
-from timing import Contender, Programs, medians, print_table, print_target, run, warm
+from timing import ALLOWANCE, PYTHON_PEERS, Contender, Programs, medians, print_table, print_target, run, warm
 from workloads import Workload
 
-PYTHON_PEERS = [sys.executable, str(Path(__file__).with_name("python_peers.py"))]
 WDS2IDX = Path(sys.executable).with_name("wds2idx")
 OURS = ["wds bench", "wds, C API"]
 TARGETS = {
@@ -16,7 +15,6 @@ TARGETS = {
     "text.gz": {"Python webdataset, 1 process": 50.0, "webdataset crate, best": 3.5},
 }
 DEFAULT_BUDGET = 256_000_000
-ALLOWANCE = 32_000_000
 
 
 def best_dali(workload: Workload) -> Contender:

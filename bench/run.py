@@ -9,20 +9,24 @@ from pathlib import Path
 
 import reading
 import workloads
+import writing
 from timing import Programs
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    for flag in ("--data", "--wds", "--c-api", "--peers"):
+    for flag in ("--data", "--wds", "--c-api", "--c-writer", "--peers"):
         parser.add_argument(flag, type=Path, required=True)
     parser.add_argument("only", nargs="*", help="the parts to run; all by default")
     arguments = parser.parse_args()
 
-    programs = Programs(arguments.wds, arguments.c_api, arguments.peers)
+    programs = Programs(arguments.wds, arguments.c_api, arguments.c_writer, arguments.peers)
     data = workloads.prepare(arguments.data)
     parts: dict[str, Callable[[], None]] = {name: partial(reading.speed, data[name], programs) for name in data}
     parts["memory"] = partial(reading.memory, list(data.values()), programs)
+    parts["write"] = partial(writing.write, data["text"], programs)
+    parts["index"] = partial(writing.index, data["text"], programs)
+    parts["repack"] = partial(writing.repack, [data["photo"], data["text"]], programs)
     if set(arguments.only) - set(parts):
         parser.error(f"the parts are {', '.join(parts)}")
 

@@ -3,6 +3,7 @@
 import json
 import statistics
 import subprocess
+import sys
 import time
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -10,6 +11,9 @@ from pathlib import Path
 from typing import Any
 
 ROUNDS = 5
+PYTHON_PEERS = [sys.executable, str(Path(__file__).with_name("python_peers.py"))]
+# What a process may take beyond its memory budget.
+ALLOWANCE = 32_000_000
 Command = Sequence[str | Path]
 
 
@@ -17,6 +21,7 @@ Command = Sequence[str | Path]
 class Programs:
     wds: Path
     c_api: Path
+    c_writer: Path
     peers: Path
 
 
@@ -37,6 +42,12 @@ def run(command: Command) -> dict[str, Any]:
         raise SystemExit(f"{' '.join(map(str, command))} failed:\n{done.stderr}")
     last_line = done.stdout.strip().rpartition("\n")[2]
     return (json.loads(last_line) if last_line.startswith("{") else {}) | {"elapsed": elapsed}
+
+
+def peak_memory(command: Command) -> int:
+    """In bytes. GNU time measures it, because a child of this process would inherit this one's peak."""
+    done = subprocess.run(["time", "--format=%M", *command], capture_output=True, text=True, check=True)
+    return int(done.stderr.split()[-1]) * 1024
 
 
 def warm(files: Iterable[Path]) -> None:

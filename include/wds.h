@@ -1,13 +1,14 @@
 /*
  * libwds: WebDataset shards for C and C++.
  *
- * There are two levels. A wds_loader reads files and pipes on threads of its own. A wds_machine does
- * no I/O: its host feeds it. A libwds that was built without I/O has no wds_loader functions.
+ * There are two levels. A wds_loader and a wds_writer use files, pipes and threads of their own. A
+ * wds_machine and a wds_encoder leave all I/O to their host, and are all that a libwds has that was
+ * built without I/O.
  *
  * Ownership. A handle that you get as a pointer to non-const is yours: give it to its _free
  * function, once. A pointer to const is borrowed from the handle that it came from, and is valid
  * until that is freed. Batches, samples, reads and errors outlive the loader or machine that made
- * them. Arguments are not kept after a call, except by wds_read_push_shared.
+ * them. Arguments are not kept after a call, except callbacks, their contexts and shared chunks.
  *
  * Null. Any pointer may be null. A function that returns a wds_status then reports WDS_ERROR_USAGE,
  * an accessor returns null or 0, and any other function does nothing. Null options mean the
@@ -16,12 +17,13 @@
  * Outputs. A handle output is set to null unless the status is WDS_OK. `*error` is set to null
  * unless the status is negative; then it is yours to free.
  *
- * Text. Strings end with a zero byte. Those that you pass are UTF-8. Keys and field names are as the
- * shard has them, and need not be. Payloads have no terminator and no promised alignment.
+ * Text. Strings end with a zero byte. Those that you pass are UTF-8, except that keys and field names
+ * are any bytes. Payloads have no terminator and no promised alignment.
  *
  * Threads. A handle may move between threads. Calls that take it as const may run at the same time;
  * any other call needs it alone. Different handles are independent, a machine and its reads
- * included. In a forked child an inherited loader fails on use and leaks when freed; a new one works.
+ * included. In a forked child an inherited loader or writer fails on use and leaks when freed; a new
+ * one works.
  *
  * The library does not print and installs no signal handler. A panic in it does not reach you: the
  * call reports WDS_ERROR_INTERNAL.
@@ -35,7 +37,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/** Options by name, for a loader or a machine. */
+/** Options by name, for whatever reads or writes. */
 typedef struct wds_options wds_options;
 /** The loader that does its own I/O. */
 typedef struct wds_loader wds_loader;
@@ -43,6 +45,10 @@ typedef struct wds_loader wds_loader;
 typedef struct wds_machine wds_machine;
 /** A stretch of a shard that a machine asks its host for. */
 typedef struct wds_read wds_read;
+/** The writer of numbered shards and their manifest. */
+typedef struct wds_writer wds_writer;
+/** Turns samples into the bytes of one shard. */
+typedef struct wds_encoder wds_encoder;
 /** An error or a warning. */
 typedef struct wds_error wds_error;
 /** The samples of one step. */
@@ -197,6 +203,38 @@ wds_sample *wds_sample_keep(const wds_sample *sample);
  * Frees a sample that came from wds_sample_keep.
  */
 void wds_sample_free(wds_sample *sample);
+
+/**
+ * Opens an encoder, which turns samples into one plain tar archive and does no I/O. It hands the
+ * bytes to `take` in small pieces, which are valid during that call. A result other than 0 is an error.
+ */
+wds_status wds_encoder_open(const wds_options *options,
+                            int (*take)(void *context, const void *data, size_t size),
+                            void *context,
+                            wds_encoder **encoder,
+                            wds_error **error);
+
+/**
+ * Encodes one sample of `field_count` fields. One that would not read back as it is gives
+ * WDS_ERROR_DATA and no bytes.
+ */
+wds_status wds_encoder_write(wds_encoder *encoder,
+                             const char *key,
+                             size_t field_count,
+                             const char *const *names,
+                             const void *const *data,
+                             const size_t *sizes,
+                             wds_error **error);
+
+/**
+ * Encodes the archive's end.
+ */
+wds_status wds_encoder_finish(wds_encoder *encoder, wds_error **error);
+
+/**
+ * Frees an encoder.
+ */
+void wds_encoder_free(wds_encoder *encoder);
 
 /**
  * The whole story on one line: shard, offset, member, problem and remedy. It is safe to print.
@@ -402,6 +440,60 @@ void wds_read_fail(wds_read *read,
  * Frees a read. Freeing one that has not been told to close makes its machine fail.
  */
 void wds_read_free(wds_read *read);
+
+/**
+ * Opens a writer for a pattern such as "train-%06d.tar", "train-%06d.tar.gz" or "pipe:COMMAND". It
+ * writes a manifest too. A shard gets its name only when it is complete and synced.
+ */
+wds_status wds_writer_open(const char *pattern,
+                           const wds_options *options,
+                           wds_writer **writer,
+                           wds_error **error);
+
+/**
+ * Has `callback` called for each finished shard, from within wds_writer_write or wds_writer_finish.
+ * It must not use the writer. A result other than 0 stops the writer with WDS_ERROR_IO.
+ */
+void wds_writer_on_shard(wds_writer *writer, int (*callback)(void *context,
+                                                             const char *url,
+                                                             uint64_t samples,
+                                                             uint64_t bytes), void *context);
+
+/**
+ * Names the classes in the manifest, in the order of their numbers.
+ */
+wds_status wds_writer_set_classes(wds_writer *writer,
+                                  const char *const *names,
+                                  size_t count,
+                                  wds_error **error);
+
+/**
+ * Writes one sample of `field_count` fields. One that would not read back as it is gives
+ * WDS_ERROR_DATA, and writing can go on. WDS_ERROR_IO repeats from then on.
+ */
+wds_status wds_writer_write(wds_writer *writer,
+                            const char *key,
+                            size_t field_count,
+                            const char *const *names,
+                            const void *const *data,
+                            const size_t *sizes,
+                            wds_error **error);
+
+/**
+ * Completes the last shard and the manifest.
+ */
+wds_status wds_writer_finish(wds_writer *writer, wds_error **error);
+
+/**
+ * The oldest warning that you have not taken, or null.
+ */
+wds_error *wds_writer_next_warning(wds_writer *writer);
+
+/**
+ * Frees a writer. Without wds_writer_finish, the open shard is discarded and the manifest stays
+ * marked as incomplete.
+ */
+void wds_writer_free(wds_writer *writer);
 
 #ifdef __cplusplus
 }  // extern "C"

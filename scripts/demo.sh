@@ -10,14 +10,12 @@ folder=$2
 
 rm -rf "$folder/files"
 mkdir -p "$folder/files"
-for shard in 0 1 2 3; do
-  for number in $(seq "${shard}000" "${shard}499"); do
-    printf -v key %06d "$number"
-    echo "the square of $number is $((number * number))" >"$folder/files/$key.txt"
-    echo "$((number % 10))" >"$folder/files/$key.cls"
-  done
-  (cd "$folder/files" && tar -cf "../train-00000$shard.tar" "00$shard"*)
+for number in $(seq 0 1999); do
+  printf -v key %06d "$number"
+  echo "the square of $number is $((number * number))" >"$folder/files/$key.txt"
+  echo "$((number % 10))" >"$folder/files/$key.cls"
 done
+"$prefix/bin/wds" create "$folder/files" --output "$folder/train-%06d.tar" --max-count 500 --overwrite >&2
 
 "${CXX:-c++}" -std=c++17 -O2 "$root/examples-cpp/two_ranks.cpp" -o "$folder/two_ranks" \
   -I"$prefix/include" -L"$prefix/lib" -Wl,-rpath,"$prefix/lib" -lwds

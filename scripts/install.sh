@@ -21,7 +21,13 @@ install -m 644 "$built/libwds.a" "$prefix/lib"
 install "$built/libwds.so" "$prefix/lib/libwds.so.$version"
 ln -sf "libwds.so.$version" "$prefix/lib/libwds.so.$major"
 ln -sf "libwds.so.$major" "$prefix/lib/libwds.so"
-[ ! -e "$built/wds" ] || install "$built/wds" "$prefix/bin"
+if [ -e "$built/wds" ]; then
+  install "$built/wds" "$prefix/bin"
+  for completions in bash:bash-completion/completions/wds zsh:zsh/site-functions/_wds fish:fish/vendor_completions.d/wds.fish; do
+    install -d "$(dirname "$prefix/share/${completions#*:}")"
+    "$built/wds" completions "${completions%%:*}" >"$prefix/share/${completions#*:}"
+  done
+fi
 fill_in wds.pc lib/pkgconfig
 fill_in wdsConfig.cmake lib/cmake/wds
 fill_in wdsConfigVersion.cmake lib/cmake/wds

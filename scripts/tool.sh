@@ -11,6 +11,8 @@ tools=${WDS_TOOLS:-${XDG_CACHE_HOME:-$HOME/.cache}/wds}
 cbindgen_version=0.29.4
 # The compiler and its wasm library must be of one version, and conda-forge has this pair.
 wasm_rust_version=1.96.0
+torch_version=2.13.0
+wids_version=0.1.11
 mkdir -p "$tools"
 
 # Never asks for a password, so that it cannot hang.
@@ -24,9 +26,9 @@ apt_install() {
   fi
 }
 
-# A program whose Debian package has the same name.
+# A program, and its Debian package if that has another name.
 program() {
-  command -v "$1" || { apt_install "$1" && command -v "$1"; }
+  type -P "$1" || { apt_install "${2:-$1}" && type -P "$1"; }
 }
 
 # A virtual environment named by the hash of its requirements.
@@ -56,6 +58,23 @@ wasm_rust() {
   fi
 }
 
+# A Python with wids, which needs PyTorch. conda-forge's build for the CPU is the smaller by far.
+python_torch() {
+  local folder=$tools/torch-$torch_version-wids-$wids_version
+  if [ ! -e "$folder/complete" ]; then
+    if command -v micromamba >/dev/null; then
+      micromamba create --quiet --yes --prefix "$folder" --channel conda-forge \
+        python=3.11 "pytorch=$torch_version=cpu_generic*" nomkl pip numpy pillow >&2
+    else
+      python3 -m venv --clear "$folder" >&2
+      "$folder/bin/python" -m pip install --quiet "torch==$torch_version" pillow >&2
+    fi
+    "$folder/bin/python" -m pip install --quiet "wids==$wids_version" >&2
+    touch "$folder/complete"
+  fi
+  echo "$folder/bin/python"
+}
+
 case ${1:?name a tool} in
   cbindgen)
     folder=$tools/cbindgen-$cbindgen_version
@@ -65,7 +84,9 @@ case ${1:?name a tool} in
     ;;
   python-test) python_environment "$root/tests/requirements.txt" ;;
   python-bench) python_environment "$root/bench/requirements.txt" ;;
+  python-torch) python_torch ;;
   wasm-rust) wasm_rust ;;
+  bsdtar) program bsdtar libarchive-tools ;;
   fashion-mnist)
     folder=/usr/share/datasets/fashion-mnist
     [ -d $folder ] || apt_install dataset-fashion-mnist

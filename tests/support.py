@@ -8,6 +8,7 @@ import tarfile
 from pathlib import Path
 
 import pytest
+import webdataset
 
 ROOT = Path(__file__).parent.parent
 PREFIX = ROOT / "build/prefix"
@@ -48,7 +49,12 @@ def wds_json(*arguments, **keywords):
 
 
 def valgrind(*command, **keywords):
-    checks = ["--leak-check=full", "--errors-for-leak-kinds=definite,indirect", "--error-exitcode=99"]
+    checks = [
+        "--leak-check=full",
+        "--show-leak-kinds=definite,indirect",
+        "--errors-for-leak-kinds=definite,indirect",
+        "--error-exitcode=99",
+    ]
     return run(tool("valgrind"), "--quiet", *checks, *command, **keywords)
 
 
@@ -81,3 +87,24 @@ def link(name, target, kind=tarfile.LNKTYPE):
     info = tarfile.TarInfo(name)
     info.type, info.linkname = kind, target
     return info
+
+
+def write_files(folder, files):
+    for name, content in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(content.encode() if isinstance(content, str) else content)
+    return folder
+
+
+def read_files(folder):
+    return {str(file.relative_to(folder)): file.read_bytes() for file in folder.rglob("*") if file.is_file()}
+
+
+def oracle(*shards):
+    """Each sample's key and fields, as Python's webdataset reads them."""
+    samples = webdataset.WebDataset([str(shard) for shard in shards], shardshuffle=False, empty_check=False)
+    return [(s["__key__"], {name: s[name] for name in s if not name.startswith("__")}) for s in samples]
+
+
+def keys(*arguments, **keywords):
+    return [sample["key"] for sample in wds_json("ls", *arguments, **keywords)]

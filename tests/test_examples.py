@@ -88,3 +88,11 @@ def test_error_paths_are_clean_under_valgrind(build, example, fault, shards, tmp
         middle.unlink()
     source = shards + "{" if fault == "without a }" else shards
     assert fault in valgrind(build(*example), source, status=1).errors
+
+
+def test_the_c_writer_example_reads_back_in_webdataset(build, tmp_path):
+    done = valgrind(build("examples-c/write_shards.c"), tmp_path / "s-%02d.tar.gz", 2100)
+    assert [line.split()[1] for line in done.stdout.splitlines()] == [b"1000", b"1000", b"100"]
+    samples = list(webdataset.WebDataset(f"{tmp_path}/s-{{00..02}}.tar.gz", shardshuffle=False))
+    assert [sample["txt"].split()[-1] for sample in samples] == [b"%d" % n**2 for n in range(2100)]
+    assert "exists" in valgrind(build("examples-c/write_shards.c"), tmp_path / "s-%02d.tar.gz", 1, status=1).errors

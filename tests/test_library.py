@@ -4,7 +4,7 @@ import re
 import shutil
 
 import pytest
-from support import NO_IO_PREFIX, PREFIX, ROOT, STRICT, pkg_config, run, tar_bytes, tool, valgrind, wds
+from support import NO_IO_PREFIX, PREFIX, ROOT, STRICT, pkg_config, run, tar_bytes, tool, valgrind, wds, wds_json
 
 
 def exported(prefix):
@@ -16,7 +16,7 @@ def test_the_shared_library_exports_just_what_the_header_declares():
     declared = set(re.findall(r"^\w[^;{(]*\b(wds_\w+)\(", (PREFIX / "include/wds.h").read_text(), re.MULTILINE))
     assert "wds_version" in declared
     assert exported(PREFIX) == declared
-    assert exported(NO_IO_PREFIX) == {name for name in declared if not name.startswith("wds_loader_")}
+    assert exported(NO_IO_PREFIX) == {name for name in declared if not re.match("wds_(loader|writer)_", name)}
 
 
 @pytest.mark.parametrize(("compiler", "standard", "header"), [("cc", "c99", "wds.h"), ("c++", "c++20", "wds.hpp")])
@@ -52,6 +52,12 @@ def test_cpp_wrapper(build, shards, tmp_path):
     (tmp_path / "cut.tar").write_bytes((tmp_path / "s-0.tar").read_bytes()[:2562])
     (tmp_path / "large.tar").write_bytes(tar_bytes([("a.bin", bytes(50_000)), ("b.bin", b"")]))
     assert valgrind(build("tests/wrapper.cpp"), tmp_path / "s-0.tar", tmp_path / "cut.tar", cwd=tmp_path).errors == ""
+
+
+def test_cpp_writers(build, tmp_path):
+    assert valgrind(build("tests/writers.cpp"), cwd=tmp_path).errors == ""
+    assert wds_json("info", tmp_path / "s.manifest.json")[0]["classes"] == ["even", "odd"]
+    assert wds_json("check", tmp_path / "s.manifest.json") == [{"shards": 3, "samples": 5, "errors": 0, "warnings": 0}]
 
 
 def test_demo(tmp_path):

@@ -123,7 +123,9 @@ def test_a_closed_pipe_ends_quietly_and_a_full_disk_does_not(shards):
     assert done.returncode == 1 and b"cannot write" in done.stderr
 
 
-def test_the_manual_lists_every_option():
-    flags = set(re.findall(r"^ +--([a-z-]+)", wds("batches", "--help").stdout.decode(), re.MULTILINE))
-    documented = set(re.findall(r"^\| `(\w+)`", (ROOT / "docs/options.md").read_text(), re.MULTILINE))
-    assert {flag.replace("-", "_") for flag in flags - {"json", "steps"}} <= documented
+@pytest.mark.parametrize("command", ["ls", "batches", "info", "extract", "create", "index", "check", "repack"])
+def test_the_manual_has_every_flag(command):
+    flags = set(re.findall(r"^ +(?:-., )?--([a-z0-9-]+)", wds(command, "--help").stdout.decode(), re.MULTILINE))
+    options = re.findall(r"^\| `(\w+)`", (ROOT / "docs/options.md").read_text(), re.MULTILINE)
+    mentioned = re.findall(r"--([a-z0-9-]+)", "".join(page.read_text() for page in (ROOT / "docs").glob("*.md")))
+    assert flags - {"help", "output"} <= {name.replace("_", "-") for name in options + mentioned}

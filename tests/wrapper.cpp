@@ -1,8 +1,6 @@
 // wds.hpp: moves, ranges, views, exceptions and the machine.
 //
 //   wrapper SHARD CUT_SHARD
-#undef NDEBUG
-#include <cassert>
 #include <fstream>
 #include <iterator>
 #include <memory>
@@ -12,23 +10,13 @@
 
 #include <wds.hpp>
 
+#include "expect.hpp"
+
 namespace {
 
 template <class... Types>
 constexpr bool kMoveOnly = ((!std::is_copy_constructible_v<Types> && std::is_move_constructible_v<Types>) && ...);
 static_assert(kMoveOnly<wds::Loader, wds::Machine, wds::Batch, wds::Read, wds::Options, wds::KeptSample>);
-
-void expect(bool condition) { assert(condition); }
-
-template <class Exception, class Body>
-Exception thrown(Body body) {
-  try {
-    body();
-  } catch (const Exception& exception) {
-    return exception;
-  }
-  throw std::logic_error("nothing was thrown");
-}
 
 void drain(wds::Loader loader) {
   while (loader.next_batch()) continue;

@@ -49,7 +49,8 @@ impl Batches {
             }?;
         }
         output.flush()?;
-        report::summarize(&loader)
+        report::summarize(&loader.counters()?);
+        Ok(())
     }
 }
 

@@ -69,7 +69,8 @@ impl Bench {
             output.end_line()?;
         }
         output.flush()?;
-        report::summarize(&loader)
+        report::summarize(&loader.counters()?);
+        Ok(())
     }
 }
 

@@ -1,37 +1,64 @@
-//! The loader's options as flags, made from the core's table.
+//! The options as flags, made from the core's table.
 
 use clap::{Arg, ArgAction, ArgMatches, Args, Command, FromArgMatches};
-use wds_core::Options;
 use wds_core::options::{Description, Topic};
+use wds_core::{Options, ShardList};
+use wds_io::Local;
 
 /// The help for a command's sources.
 pub const SOURCES: &str = "Shards: paths, brace lists such as 'train-{000..999}.tar', globs, folders, \
-    list files, 'pipe:COMMAND', or - for standard input";
+    list files, manifests, 'pipe:COMMAND', or - for standard input";
+
+/// The help for a command's output pattern.
+pub const PATTERN: &str = "The shards to write, as in train-%06d.tar, train-%06d.tar.gz, train-%06d.tar.zst \
+    or 'pipe:COMMAND'";
+
+const ORDER: u8 = 1;
+const READING: u8 = 2;
+const WRITING: u8 = 4;
 
 /// The flags of every command that reads shards.
-pub type ReadingFlags = Flags<false>;
+pub type ReadingFlags = Flags<READING>;
 /// The same, and those that set the order.
-pub type OrderFlags = Flags<true>;
+pub type OrderFlags = Flags<{ READING | ORDER }>;
+/// The flags of a command that writes shards.
+pub type WritingFlags = Flags<WRITING>;
+/// The flags of a command that does both.
+pub type RewritingFlags = Flags<{ READING | WRITING }>;
 
-pub struct Flags<const WITH_ORDER: bool>(pub Options);
+pub struct Flags<const GROUPS: u8>(pub Options);
 
 pub fn flag_name(option: &str) -> String {
     option.replace('_', "-")
 }
 
-impl<const WITH_ORDER: bool> Flags<WITH_ORDER> {
+impl<const GROUPS: u8> Flags<GROUPS> {
     /// Each with the heading that it stands under.
     fn offered() -> impl Iterator<Item = (Description, &'static str)> {
-        Options::describe().into_iter().filter_map(|option| match option.topic {
-            Topic::Order if WITH_ORDER => Some((option, "Order")),
-            Topic::Reading => Some((option, "Reading")),
-            Topic::Resources => Some((option, "Resources and limits")),
-            _ => None,
+        Options::describe().into_iter().filter_map(|option| {
+            let (groups, heading) = match (option.topic, option.name) {
+                (Topic::Order, _) => (ORDER, "Order"),
+                (Topic::Reading, "on_error" | "key_cut") => (READING | WRITING, "Reading"),
+                (Topic::Reading, _) => (READING, "Reading"),
+                (Topic::Writing, _) => (WRITING, "Writing"),
+                (Topic::Resources, "threads" | "memory_budget") => {
+                    (READING | WRITING, "Resources and limits")
+                }
+                (Topic::Resources, _) => (READING, "Resources and limits"),
+                _ => return None,
+            };
+            (groups & GROUPS != 0).then_some((option, heading))
         })
+    }
+
+    /// The shards that the sources name.
+    pub fn resolve(&self, sources: &[String]) -> wds_core::Result<ShardList> {
+        self.0.in_stored_order().validate()?;
+        ShardList::resolve(sources, &self.0, &Local)
     }
 }
 
-impl<const WITH_ORDER: bool> Args for Flags<WITH_ORDER> {
+impl<const GROUPS: u8> Args for Flags<GROUPS> {
     fn augment_args(command: Command) -> Command {
         command.args(Self::offered().map(|(option, heading)| {
             let flag = Arg::new(option.name)
@@ -53,7 +80,7 @@ impl<const WITH_ORDER: bool> Args for Flags<WITH_ORDER> {
     }
 }
 
-impl<const WITH_ORDER: bool> FromArgMatches for Flags<WITH_ORDER> {
+impl<const GROUPS: u8> FromArgMatches for Flags<GROUPS> {
     fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
         let mut flags = Self(Options::default());
         flags.update_from_arg_matches(matches).map(|()| flags)

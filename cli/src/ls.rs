@@ -82,7 +82,8 @@ impl Ls {
             }
         }
         output.flush()?;
-        report::summarize(&loader)
+        report::summarize(&loader.counters()?);
+        Ok(())
     }
 
     fn print_sample(&self, output: &mut Output, sample: &Sample) -> io::Result<()> {

@@ -3,18 +3,26 @@
 mod batches;
 mod bench;
 mod cat;
+mod check;
+mod create;
+mod extract;
 mod flags;
+mod index;
+mod info;
 mod ls;
 mod output;
+mod progress;
+mod repack;
 mod report;
+mod writing;
 
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 use report::Outcome;
 
-/// Look into WebDataset shards, and see them as a trainer would.
+/// Make, check and mend WebDataset shards, and see them as a trainer would.
 #[derive(Parser)]
 #[command(name = "wds", version, max_term_width = 100)]
 struct Arguments {
@@ -28,6 +36,16 @@ enum Command {
     Cat(cat::Cat),
     Batches(batches::Batches),
     Bench(bench::Bench),
+    Info(info::Info),
+    Extract(extract::Extract),
+    Create(create::Create),
+    Index(index::Index),
+    Check(check::Check),
+    Repack(repack::Repack),
+    /// Print the script that completes wds commands in a shell.
+    Completions {
+        shell: clap_complete::Shell,
+    },
 }
 
 fn run(command: Command) -> Outcome {
@@ -36,7 +54,23 @@ fn run(command: Command) -> Outcome {
         Command::Cat(cat) => cat.run(),
         Command::Batches(batches) => batches.run(),
         Command::Bench(bench) => bench.run(),
+        Command::Info(info) => info.run(),
+        Command::Extract(extract) => extract.run(),
+        Command::Create(create) => create.run(),
+        Command::Index(index) => index.run(),
+        Command::Check(check) => check.run(),
+        Command::Repack(repack) => repack.run(),
+        Command::Completions { shell } => print_completions(shell),
     }
+}
+
+fn print_completions(shell: clap_complete::Shell) -> Outcome {
+    // Into memory, because the generator panics if a write fails.
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Arguments::command(), "wds", &mut script);
+    let mut output = output::Output::new();
+    output.bytes(&script)?;
+    Ok(output.flush()?)
 }
 
 fn main() -> ExitCode {

@@ -36,6 +36,22 @@ impl Output {
         self.end_line()
     }
 
+    /// A command's result, as JSON or as a line of text.
+    pub fn result(as_json: bool, value: &impl Serialize, text: impl Display) -> io::Result<()> {
+        let mut output = Self::new();
+        if as_json {
+            output.json(value)?
+        } else {
+            output.line(text)?
+        }
+        output.flush()
+    }
+
+    pub fn line(&mut self, text: impl Display) -> io::Result<()> {
+        self.name(text.to_string().as_bytes())?;
+        self.end_line()
+    }
+
     pub fn text(&mut self, text: impl Display) -> io::Result<()> {
         write!(self.writer, "{text}")
     }
@@ -64,4 +80,9 @@ pub fn lossy(name: &[u8]) -> (Cow<'_, str>, Option<String>) {
     let text = String::from_utf8_lossy(name);
     let exact = matches!(text, Cow::Owned(_)).then(|| hex::encode(name));
     (text, exact)
+}
+
+/// As in "1 shard" and "2 shards".
+pub fn counted(count: u64, thing: &str) -> String {
+    format!("{count} {thing}{}", if count == 1 { "" } else { "s" })
 }

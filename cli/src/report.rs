@@ -3,7 +3,7 @@
 use std::io::{self, ErrorKind, Write};
 use std::process::ExitCode;
 
-use wds_core::{Batch, Class, Error, Kind, Options};
+use wds_core::{Batch, Class, Counters, Error, Kind, Options};
 use wds_io::Loader;
 
 use crate::flags::flag_name;
@@ -14,6 +14,8 @@ pub enum Failure {
     Wds(Error),
     /// Standard output could not be written.
     Output(io::Error),
+    /// The data is bad, and that has been said.
+    Findings,
 }
 
 impl From<Error> for Failure {
@@ -38,6 +40,7 @@ pub fn exit_code(outcome: Outcome) -> ExitCode {
             Error::new(Kind::Io, format!("cannot write the output: {error}"), "Check where it goes")
         }
         Err(Failure::Wds(error)) => error,
+        Err(Failure::Findings) => return ExitCode::FAILURE,
     };
     say("error", &error);
     // A reader without a shard comes from the data as much as from the flags.
@@ -52,8 +55,12 @@ pub fn in_flags(remedy: &str) -> String {
     })
 }
 
+pub fn with_flags(error: &Error) -> Error {
+    error.clone().with_remedy(in_flags(error.remedy()))
+}
+
 pub fn say(level: &str, error: &Error) {
-    note(&format!("{level}: {}", error.clone().with_remedy(in_flags(error.remedy()))));
+    note(&format!("{level}: {}", with_flags(error)));
 }
 
 /// Unlike `eprintln`, this does not panic when standard error is closed.
@@ -72,8 +79,7 @@ pub fn next_batch(loader: &mut Loader) -> Outcome<Option<Batch>> {
 }
 
 /// Says how much was left out, since each warning comes only once for its shard.
-pub fn summarize(loader: &Loader) -> Outcome {
-    let counters = loader.counters()?;
+pub fn summarize(counters: &Counters) {
     let counts = [
         (counters.skipped_errors, "errors"),
         (counters.skipped_samples, "samples"),
@@ -87,5 +93,4 @@ pub fn summarize(loader: &Loader) -> Outcome {
     if !skipped.is_empty() {
         note(&format!("skipped {}", skipped.join(", ")));
     }
-    Ok(())
 }

@@ -14,7 +14,8 @@ macro_rules! counters {
                 [$((stringify!($name), self.$name),)*].into_iter()
             }
 
-            pub(crate) fn add(&mut self, other: &Self) {
+            /// Adds the totals of other work.
+            pub fn add(&mut self, other: &Self) {
                 $(self.$name += other.$name;)*
             }
         }

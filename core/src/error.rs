@@ -58,6 +58,8 @@ kinds! {
     NotFound = "not_found", Io;
     /// A `pipe:` command did not succeed.
     CommandFailed = "command_failed", Io;
+    /// A file is in the way, and may not be overwritten.
+    Exists = "exists", Io;
     /// Any other failure to read or write.
     Io = "io", Io;
     /// The bytes are something other than a tar archive.
@@ -72,6 +74,8 @@ kinds! {
     Concatenated = "concatenated", Data;
     /// Stray bytes follow the end marker or the compressed stream.
     TrailingData = "trailing_data", Data;
+    /// More zeros end the archive than its padding explains.
+    ZeroTail = "zero_tail", Data;
     /// A compressed stream is damaged.
     BadCompression = "bad_compression", Data;
     /// A hard link's target cannot be had.
@@ -84,6 +88,10 @@ kinds! {
     DuplicateField = "duplicate_field", Data;
     /// A key comes back after other keys.
     KeyReturns = "key_returns", Data;
+    /// Two samples have one key.
+    KeyRepeats = "key_repeats", Data;
+    /// A sample's fields are not those of the rest.
+    FieldsDiffer = "fields_differ", Data;
     /// A sample lacks a required field.
     MissingField = "missing_field", Data;
     /// A sample's writer marked it with `__bad__`.
@@ -92,6 +100,14 @@ kinds! {
     NoSamples = "no_samples", Data;
     /// A shard is not what it was earlier.
     Changed = "changed", Data;
+    /// A manifest or an offsets file cannot be understood.
+    BadManifest = "bad_manifest", Data;
+    /// A manifest does not describe all that it should.
+    Incomplete = "incomplete", Data;
+    /// A name cannot be written as it is.
+    BadName = "bad_name", Data;
+    /// A list of files and labels cannot be understood.
+    BadList = "bad_list", Data;
     /// Something is past a limit.
     Limit = "limit", Limit;
     /// This build cannot read the format or reach the source.
@@ -176,6 +192,12 @@ impl Error {
         self.in_member(name)
     }
 
+    /// For bytes that wds put together itself, in which an offset would mean nothing to the user.
+    pub(crate) fn without_offset(mut self) -> Self {
+        self.0.offset = None;
+        self
+    }
+
     /// Replaces the remedy.
     pub fn with_remedy(mut self, remedy: impl Into<String>) -> Self {
         self.0.remedy = remedy.into();
@@ -241,11 +263,13 @@ pub struct Warning {
 }
 
 impl Warning {
-    pub(crate) fn new(cause: Error) -> Self {
+    /// A warning that is no more than that.
+    pub fn new(cause: Error) -> Self {
         Self { cause, skipped_error: false }
     }
 
-    pub(crate) fn skipped(cause: Error) -> Self {
+    /// An error that `on_error = skip` let pass.
+    pub fn skipped(cause: Error) -> Self {
         Self { cause, skipped_error: true }
     }
 

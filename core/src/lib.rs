@@ -1,10 +1,12 @@
 //! Every decision that wds makes, with no file, socket, thread, clock or environment.
 //!
-//! Bytes flow one way: source, decompress, parse, group, order, batch. Two entry points work alone:
+//! Bytes flow one way: source, decompress, parse, group, order, batch. These entry points work alone:
 //!
 //! - A [`Parser`] turns the bytes of one shard into [`Sample`]s.
 //! - A [`Loader`] deals a [`ShardList`] to one reader, asks its host for [`Read`]s, and yields
 //!   [`Batch`]es.
+//! - A [`write::Encoder`] turns samples into the bytes of a shard.
+//! - A [`survey::Survey`] outlines a shard for a [`Manifest`], or for a [`survey::Checker`].
 //!
 //! The `wds-io` crate is a host that reads files and pipes on several threads.
 
@@ -15,22 +17,30 @@ mod buffer;
 mod compress;
 mod counters;
 mod error;
+#[cfg(feature = "native")]
+pub mod gather;
 mod group;
+mod json;
 mod loader;
+pub mod manifest;
 pub mod options;
 mod order;
 mod parser;
 mod sample;
 mod sniff;
 pub mod source;
+pub mod survey;
 mod tar;
 pub mod text;
+pub mod write;
 
 pub use batch::Batch;
 pub use bytes::Bytes;
+pub use compress::Format;
 pub use counters::Counters;
 pub use error::{Class, Error, Kind, Result, Warning};
 pub use loader::{Demand, Loader, Next, Read, ReadId};
+pub use manifest::Manifest;
 pub use options::Options;
 pub use order::{Generator, Permutation};
 pub use parser::{Parser, Pulled};

@@ -37,6 +37,12 @@ pub(crate) fn is_plain_text(start: &[u8]) -> bool {
     is_utf16 || (known_format(start).is_none() && is_text(start))
 }
 
+/// Whether the bytes start a JSON object, in UTF-8 or UTF-16. A brace list has no quote there.
+pub(crate) fn is_json_object(start: &[u8]) -> bool {
+    let is_filler = |byte: &&u8| matches!(byte, 0 | 0x80..) || byte.is_ascii_whitespace();
+    start.iter().filter(|byte| !is_filler(byte)).take(2).eq(b"{\"")
+}
+
 fn known_format(start: &[u8]) -> Option<(String, &'static str)> {
     if start.is_empty() {
         return Some(("an empty file".into(), "Write or download the shard again"));

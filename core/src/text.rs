@@ -34,14 +34,14 @@ pub fn needs_escape(character: char) -> bool {
 /// Decodes UTF-8, or UTF-16 with a byte-order mark. The mark is dropped.
 ///
 /// The error is the number of the first line that does not decode, counted from 1.
-pub fn decode(bytes: &[u8]) -> Result<String, usize> {
+pub fn decode(bytes: &[u8]) -> Result<Cow<'_, str>, usize> {
     let line_after = |good: &str| good.matches('\n').count() + 1;
     let unit: fn([u8; 2]) -> u16 = match bytes {
         [0xff, 0xfe, ..] => u16::from_le_bytes,
         [0xfe, 0xff, ..] => u16::from_be_bytes,
         _ => {
             let bytes = bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(bytes);
-            return str::from_utf8(bytes).map(str::to_owned).map_err(|error| {
+            return str::from_utf8(bytes).map(Cow::Borrowed).map_err(|error| {
                 line_after(&String::from_utf8_lossy(&bytes[..error.valid_up_to()]))
             });
         }
@@ -50,5 +50,5 @@ pub fn decode(bytes: &[u8]) -> Result<String, usize> {
     for character in char::decode_utf16(bytes[2..].as_chunks().0.iter().copied().map(unit)) {
         text.push(character.map_err(|_| line_after(&text))?);
     }
-    Ok(text)
+    Ok(Cow::Owned(text))
 }

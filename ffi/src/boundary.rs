@@ -1,10 +1,11 @@
 //! What every function does at the boundary: stop panics, check pointers, set outputs.
 
-use std::ffi::{CStr, c_char};
+use std::ffi::{CStr, c_char, c_int, c_void};
 use std::mem::MaybeUninit;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::ptr;
 
+use wds_core::write::NewField;
 use wds_core::{Counters, Error, Kind, Result};
 
 use crate::error::{Report, Status};
@@ -85,11 +86,15 @@ pub unsafe fn array<'a, T>(pointer: *const T, count: usize, name: &str) -> Resul
 }
 
 /// # Safety
-/// `sources` is null or points to `count` pointers, each as for [`c_string`].
-pub unsafe fn source_list<'a>(sources: *const *const c_char, count: usize) -> Result<Vec<&'a str>> {
+/// `list` is null or points to `count` pointers, each as for [`c_string`].
+pub unsafe fn text_list<'a>(
+    list: *const *const c_char,
+    count: usize,
+    name: &str,
+) -> Result<Vec<&'a str>> {
     // SAFETY: both the array and its strings are covered by the caller's promise.
     unsafe {
-        array(sources, count, "sources")?.iter().map(|source| text(*source, "sources[i]")).collect()
+        array(list, count, name)?.iter().map(|item| text(*item, &format!("{name}[i]"))).collect()
     }
 }
 
@@ -107,4 +112,29 @@ pub fn counter(
     };
     required(value, "value")?.write(count);
     Ok(Status::WdsOk)
+}
+
+/// # Safety
+/// Each array is null or has `count` values: strings as for [`c_string`], and payloads of those sizes.
+pub unsafe fn field_list<'a>(
+    names: *const *const c_char,
+    data: *const *const c_void,
+    sizes: *const usize,
+    count: usize,
+) -> Result<Vec<NewField<'a>>> {
+    // SAFETY: the arrays and what they point to are covered by the caller's promise.
+    unsafe {
+        let (names, data) = (array(names, count, "names")?, array(data, count, "data")?);
+        let field = |((name, data), size): ((&*const c_char, &*const c_void), &usize)| {
+            Ok((
+                required(c_string(*name), "names[i]")?.to_bytes(),
+                array(data.cast(), *size, "data[i]")?,
+            ))
+        };
+        names.iter().zip(data).zip(array(sizes, count, "sizes")?).map(field).collect()
+    }
+}
+
+pub fn callback_failed(code: c_int) -> Error {
+    Error::new(Kind::Io, format!("the callback returned {code}"), "Have it return 0 to go on")
 }

@@ -5,12 +5,15 @@
 
 mod batch;
 mod boundary;
+mod encoder;
 mod error;
 #[cfg(feature = "io")]
 mod loader;
 mod machine;
 mod options;
 mod read;
+#[cfg(feature = "io")]
+mod writer;
 
 use std::ffi::c_char;
 

@@ -6,7 +6,7 @@ use std::mem::MaybeUninit;
 use wds_core::{Batch, Options};
 use wds_io::Loader;
 
-use crate::boundary::{Handle, counter, quietly, report, required, source_list, text};
+use crate::boundary::{Handle, counter, quietly, report, required, text, text_list};
 use crate::error::{Report, Status};
 
 /// Opens a loader on paths, brace lists, globs, folders, list files, "pipe:COMMAND" or "-". Reading
@@ -22,7 +22,7 @@ pub unsafe extern "C" fn wds_loader_open(
     report(error, || {
         let loader = Handle::new(loader, "loader")?;
         // SAFETY: the header asks for that many terminated strings.
-        let sources = unsafe { source_list(sources, source_count) }?;
+        let sources = unsafe { text_list(sources, source_count, "sources") }?;
         Ok(loader.set(Loader::open(sources, options.unwrap_or(&Options::default()))?))
     })
 }

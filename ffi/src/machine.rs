@@ -6,7 +6,7 @@ use std::mem::MaybeUninit;
 use wds_core::source::Surroundings;
 use wds_core::{Batch, Loader as Machine, Next, Options, Read, ShardList};
 
-use crate::boundary::{Handle, counter, quietly, report, required, source_list, text};
+use crate::boundary::{Handle, counter, quietly, report, required, text, text_list};
 use crate::error::{Report, Status};
 
 /// What a read needs from its host next.
@@ -55,7 +55,7 @@ pub unsafe extern "C" fn wds_machine_open(
         let options = options.cloned().unwrap_or_default();
         // SAFETY: the header asks for that many terminated strings.
         let shards = ShardList::resolve(
-            unsafe { source_list(sources, source_count) }?,
+            unsafe { text_list(sources, source_count, "sources") }?,
             &options,
             &Variables,
         )?;

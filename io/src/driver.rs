@@ -5,15 +5,14 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::thread::{self, JoinHandle};
 
-use wds_core::source::Location;
-use wds_core::{Demand, Error, Kind, Read, Result};
+use wds_core::{Demand, Error, Read};
 
-use crate::failure::cannot;
+use crate::failure::{cannot, thread_panicked};
 use crate::file_job::{FileJob, feed};
 use crate::pool::Pool;
-use crate::pump::Stream;
 use crate::schedule::{Schedule, Task};
-use crate::unix::{self, Interrupt, Subprocess};
+use crate::source::{Source, Stream};
+use crate::unix::{self, Interrupt};
 
 pub(crate) type Guard<'a> = MutexGuard<'a, State>;
 
@@ -43,11 +42,6 @@ pub(crate) enum Sleeper {
     Consumer,
     /// Waits for room in the budget.
     Pump,
-}
-
-enum Source {
-    File(std::fs::File, u64),
-    Stream(Stream),
 }
 
 impl Driver {
@@ -113,11 +107,7 @@ impl Driver {
         let thread = thread::Builder::new().name("wds".into()).spawn(move || {
             if catch_unwind(AssertUnwindSafe(|| body(&driver))).is_err() {
                 let mut state = driver.lock();
-                state.defect = Some(Error::new(
-                    Kind::Internal,
-                    "a thread of wds panicked",
-                    "Please report this",
-                ));
+                state.defect = Some(thread_panicked());
                 driver.wake_all(&mut state, Sleeper::Consumer);
             }
         })?;
@@ -158,7 +148,10 @@ impl Driver {
     }
 
     fn open(self: &Arc<Self>, mut read: Read) -> Guard<'_> {
-        let source = open_source(read.shard().location());
+        let source = Source::open(read.shard().location());
+        if let Ok(Source::File(_, size)) = source {
+            read.set_shard_size(size);
+        }
         let mut state = self.lock();
         let failure = match source {
             Ok(Source::File(file, size)) => {
@@ -189,7 +182,7 @@ impl Driver {
     ) {
         state.interrupts.push(interrupt.clone());
         let started = self.spawn(state, move |driver| {
-            stream.pump(read, driver, &interrupt);
+            driver.pump(stream, read, &interrupt);
             let mut state = driver.lock();
             state.interrupts.retain(|other| !Arc::ptr_eq(other, &interrupt));
             state.schedule.opened(None);
@@ -200,8 +193,24 @@ impl Driver {
         }
     }
 
+    /// Serves a read until it is over. A stream can stall, so each has a thread of its own for this.
+    fn pump(&self, mut stream: Stream, mut read: Read, interrupt: &Interrupt) {
+        read.forbid_rewind();
+        loop {
+            match self.wait_for_demand(&mut read) {
+                Demand::Bytes => match stream.next_chunk(&self.pool, interrupt) {
+                    Ok(Some(chunk)) => read.push(chunk),
+                    Ok(None) => read.finish(),
+                    Err(error) => read.fail(error),
+                },
+                Demand::Parse => read.parse(),
+                Demand::Wait | Demand::Close => return,
+            }
+        }
+    }
+
     /// Hands over what a pump has parsed, and waits until there is room for more.
-    pub fn wait_for_demand(&self, read: &mut Read) -> Demand {
+    fn wait_for_demand(&self, read: &mut Read) -> Demand {
         let mut state = self.lock();
         while !state.is_stopped {
             let demand = state.schedule.machine.collect(read);
@@ -234,31 +243,5 @@ impl Driver {
             let _ = thread.join();
             state = self.lock();
         }
-    }
-}
-
-fn open_source(location: Location) -> Result<Source> {
-    let stream = |bytes, command| Source::Stream(Stream { bytes, command });
-    match location {
-        Location::Path(path) => {
-            let opened = unix::open(&path).and_then(|file| Ok((file.metadata()?, file)));
-            let (metadata, file) = opened.map_err(|error| cannot("open the shard", &error))?;
-            if !metadata.is_file() {
-                return Ok(stream(file, None));
-            }
-            unix::advise_sequential(&file);
-            Ok(Source::File(file, metadata.len()))
-        }
-        Location::StandardInput => unix::standard_input()
-            .map(|input| stream(input, None))
-            .map_err(|error| cannot("open standard input", &error)),
-        Location::Command(command) => Subprocess::spawn(command)
-            .map(|(command, output)| stream(output, Some(command)))
-            .map_err(|error| cannot("start the command", &error)),
-        _ => Err(Error::new(
-            Kind::Unsupported,
-            "this build reads no URLs by itself",
-            "Fetch the shard with a command, as in 'pipe:curl -fsSL URL'",
-        )),
     }
 }

@@ -1,8 +1,9 @@
 //! Errors of the operating system, with a remedy for each.
 
 use std::io::{self, ErrorKind};
+use std::process::ExitStatus;
 
-use wds_core::{Error, Kind};
+use wds_core::{Error, Kind, Result};
 
 /// `action` completes "cannot ...".
 pub(crate) fn cannot(action: &str, error: &io::Error) -> Error {
@@ -12,8 +13,43 @@ pub(crate) fn cannot(action: &str, error: &io::Error) -> Error {
         }
         ErrorKind::PermissionDenied => (Kind::Io, "Check the permissions"),
         ErrorKind::IsADirectory => (Kind::Io, "Name a file"),
+        ErrorKind::StorageFull | ErrorKind::QuotaExceeded => {
+            (Kind::Io, "Free some space, or write elsewhere")
+        }
+        ErrorKind::FileTooLarge => (Kind::Io, "Lower `max_size`, or write elsewhere"),
         ErrorKind::OutOfMemory => (Kind::Io, "Free some memory, or lower `memory_budget`"),
         _ => (Kind::Io, "Check the file system and the process's limits, and try again"),
     };
     Error::new(kind, format!("cannot {action}: {error}"), remedy)
+}
+
+pub(crate) fn in_the_way(path: &str) -> Error {
+    Error::new(Kind::Exists, "this file exists", "Choose another name, or set `overwrite`")
+        .in_shard(path)
+}
+
+pub(crate) fn check_status(status: io::Result<ExitStatus>) -> Result<()> {
+    match status {
+        Ok(status) if status.success() => Ok(()),
+        Ok(status) => Err(Error::new(
+            Kind::CommandFailed,
+            format!("the command failed ({status})"),
+            "Run it by hand, or look for its message on standard error",
+        )),
+        Err(error) => Err(cannot("learn whether the command succeeded", &error)
+            .with_remedy("Do not ignore SIGCHLD, or wait for children that are not yours")),
+    }
+}
+
+pub(crate) fn thread_panicked() -> Error {
+    Error::new(Kind::Internal, "a thread of wds panicked", "Please report this")
+}
+
+pub(crate) fn inherited(what: &str) -> Error {
+    let problem = format!("this {what} was inherited through fork, and its threads were not");
+    Error::usage(problem, "Open a new one in the child")
+}
+
+pub(crate) fn standard_input_used() -> Error {
+    Error::usage("standard input can be read only once", "Save the shard to a file")
 }

@@ -1,5 +1,6 @@
 //! The native driver: it serves the reads of [`wds_core::Loader`] from files and pipes, on several
-//! threads. It decides nothing about order.
+//! threads. It decides nothing about order. A [`Writer`] makes shards, and [`tools`] work on whole
+//! datasets.
 //!
 //! ```no_run
 //! use wds_io::{Loader, Options};
@@ -20,14 +21,20 @@ mod failure;
 mod file_job;
 mod loader;
 mod local;
+mod manifest_file;
 mod pool;
-mod pump;
 mod schedule;
+mod source;
+mod staged;
+pub mod tools;
 mod unix;
+mod workers;
+mod writer;
 
 pub use loader::Loader;
 pub use local::Local;
 pub use wds_core::{
-    Batch, Class, Counters, Error, Field, Kind, Options, Result, Sample, Shard, ShardList, Warning,
-    options,
+    Batch, Class, Counters, Error, Field, Format, Kind, Manifest, Options, Result, Sample, Shard,
+    ShardList, Warning, manifest::Record, options,
 };
+pub use writer::{Writer, Written};

@@ -3,16 +3,15 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use wds_core::{Batch, Counters, Error, Next, Options, Result, ShardList, Warning};
+use wds_core::{Batch, Counters, Next, Options, Result, ShardList, Warning};
 
 use crate::Local;
 use crate::driver::{Driver, Sleeper, State};
-use crate::failure::cannot;
+use crate::failure::{cannot, inherited};
 use crate::schedule::Schedule;
 use crate::unix::Process;
+use crate::workers::thread_count;
 
-const MOST_DEFAULT_THREADS: usize = 8;
-const MOST_THREADS: u64 = 1024;
 /// Small batches are taken from the machine several at a time, which spares the lock.
 const MOST_TAKEN_BYTES: u64 = 256 << 10;
 const MOST_TAKEN_WARNINGS: usize = 64;
@@ -45,12 +44,7 @@ impl Loader {
 
     /// A loader for shards that are resolved already.
     pub fn new(shards: ShardList, options: &Options) -> Result<Self> {
-        let threads = match options.threads {
-            0 => std::thread::available_parallelism()
-                .map_or(1, usize::from)
-                .min(MOST_DEFAULT_THREADS),
-            threads => threads.min(MOST_THREADS) as usize,
-        };
+        let threads = thread_count(options);
         let mut machine = wds_core::Loader::new(shards, options)?;
         Ok(Self {
             warnings: std::iter::from_fn(|| machine.next_warning()).collect(),
@@ -135,10 +129,7 @@ impl Loader {
         if self.owner.is_current() {
             return Ok(());
         }
-        Err(Error::usage(
-            "this loader was inherited through fork, and its threads were not",
-            "Open a new one in the child",
-        ))
+        Err(inherited("loader"))
     }
 }
 

@@ -5,8 +5,9 @@ use std::io;
 use std::sync::Arc;
 
 use wds_core::source::Location;
-use wds_core::{Bytes, Demand, Error, Read};
+use wds_core::{Bytes, Demand, Read};
 
+use crate::failure::standard_input_used;
 use crate::file_job::FileJob;
 use crate::pool::CHUNK;
 
@@ -118,10 +119,7 @@ impl Schedule {
             && read.shard().location() == Location::StandardInput
             && std::mem::replace(&mut self.has_used_standard_input, true)
         {
-            read.fail(Error::usage(
-                "standard input can be read only once",
-                "Save the shard to a file",
-            ));
+            read.fail(standard_input_used());
         }
     }
 

@@ -10,21 +10,32 @@ mod portable_zstd;
 use crate::tar::REPLACE_SHARD;
 use crate::{Error, Kind, Options, Result};
 
+/// A format in which a whole shard can be compressed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Format {
+#[non_exhaustive]
+pub enum Format {
+    /// gzip.
     Gzip,
+    /// Zstandard.
     Zstd,
+    /// bzip2.
     Bzip2,
+    /// xz.
     Xz,
 }
 
 impl Format {
-    pub fn detect(start: &[u8]) -> Option<Self> {
-        [Self::Gzip, Self::Zstd, Self::Bzip2, Self::Xz]
-            .into_iter()
-            .find(|format| format.matches(start) == Some(true))
+    const ALL: [Self; 4] = [Self::Gzip, Self::Zstd, Self::Bzip2, Self::Xz];
+
+    pub(crate) fn detect(start: &[u8]) -> Option<Self> {
+        Self::ALL.into_iter().find(|format| format.matches(start) == Some(true))
     }
 
+    pub(crate) fn named(name: &str) -> Option<Self> {
+        Self::ALL.into_iter().find(|format| format.name() == name)
+    }
+
+    /// The name in messages and manifests.
     pub fn name(self) -> &'static str {
         match self {
             Self::Gzip => "gzip",
@@ -192,6 +203,10 @@ impl Decompressor {
                 Err(Error::new(Kind::Truncated, problem, REPLACE_SHARD))
             }
         }
+    }
+
+    pub fn format(&self) -> Format {
+        self.format
     }
 
     pub fn memory(&self) -> usize {

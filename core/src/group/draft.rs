@@ -24,6 +24,8 @@ pub(super) struct Draft {
     pub offset: u64,
     /// A replaced field stays here, marked in `replaced`.
     fields: Vec<FieldRecord>,
+    /// As the headers gave them, whether or not the bytes were wanted.
+    sizes: Vec<u64>,
     replaced: Vec<usize>,
     names: Vec<u8>,
     by_name: HashMap<Vec<u8>, usize, FixedState>,
@@ -39,6 +41,7 @@ impl Draft {
             key: Vec::new(),
             offset: 0,
             fields: Vec::new(),
+            sizes: Vec::new(),
             replaced: Vec::new(),
             names: Vec::new(),
             by_name: HashMap::default(),
@@ -56,6 +59,7 @@ impl Draft {
 
     pub fn clear_fields(&mut self) {
         self.fields.clear();
+        self.sizes.clear();
         self.replaced.clear();
         self.names.clear();
         self.by_name.clear();
@@ -75,8 +79,12 @@ impl Draft {
         self.fields[position].data.clone()
     }
 
+    pub fn names_and_sizes(&self) -> impl Iterator<Item = (&[u8], u64)> + Clone {
+        self.positions().map(|position| (self.name(position), self.sizes[position]))
+    }
+
     /// The positions of the fields that stand, in stored order.
-    pub fn positions(&self) -> impl Iterator<Item = usize> {
+    pub fn positions(&self) -> impl Iterator<Item = usize> + Clone {
         (0..self.fields.len()).filter(|position| self.replaced.binary_search(position).is_err())
     }
 
@@ -100,6 +108,7 @@ impl Draft {
         let end_of_data = self.spill.as_ref().map_or(0, |spill| spill.len());
         self.fields
             .push(FieldRecord { name: start..self.names.len(), data: end_of_data..end_of_data });
+        self.sizes.push(size);
         self.expected = size;
         if self.fields.len() > MANY_FIELDS {
             let indexed = if self.by_name.is_empty() { 0 } else { self.fields.len() - 1 };

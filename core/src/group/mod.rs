@@ -1,7 +1,7 @@
 //! Grouping: members become samples, under the caller's rules for whatever is amiss.
 
 mod draft;
-mod name;
+pub(crate) mod name;
 mod pack;
 mod report;
 mod seen;
@@ -13,16 +13,21 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 
 pub(crate) use pack::Chunk;
-pub(crate) use report::{Item, Report};
+pub(crate) use report::{Alike, Item, Report};
+pub(crate) use seen::SeenKeys;
 pub(crate) use select::Selection;
 
 use crate::buffer::Recycler;
-use crate::options::{OnDuplicate, OnError, OnMissing, Split};
-use crate::tar::{Member, MemberKind};
+use crate::options::{OnDuplicate, OnMissing, Split};
+use crate::survey::Tally;
+use crate::tar::{Member, MemberKind, REPLACE_SHARD};
 use crate::{Error, Kind, Options, Result, Shard, Warning};
 use draft::Draft;
 use pack::{Delivered, Packer};
-use seen::SeenKeys;
+
+/// The remedy for damage that was skipped.
+pub(crate) const SAMPLES_LEFT_OUT: &str =
+    "The samples that this may touch are left out: copy or write the shard again";
 
 /// What the parsers of one loader share: the checked options, and idle buffers.
 pub(crate) struct Rules {
@@ -64,6 +69,9 @@ pub(crate) struct Grouper {
     next_index: u64,
     seen: SeenKeys,
     packer: Packer,
+    /// Takes the place of the packer, if only the samples' outline is wanted.
+    pub tally: Option<Box<Tally>>,
+    has_met_damage: bool,
     pub report: Report,
 }
 
@@ -78,6 +86,8 @@ impl Grouper {
             next_index: 0,
             seen: SeenKeys::new(),
             packer: Packer::new(shard.clone(), rules.recycler.clone(), separate),
+            tally: None,
+            has_met_damage: false,
             report: Report::new(shard),
             rules,
         }
@@ -206,6 +216,7 @@ impl Grouper {
     #[inline]
     pub fn data(&mut self, bytes: &[u8], chunk: Chunk) {
         if self.state == State::Open
+            && self.tally.is_none()
             && let Err(error) = self.draft.add_data(bytes, chunk.bytes)
         {
             self.reject(error.at(self.draft.offset).in_member(&self.draft.key), chunk);
@@ -238,9 +249,16 @@ impl Grouper {
         self.state = if self.state == State::AfterDamage { State::Rejected } else { State::Open };
     }
 
+    pub fn archive_end(&mut self, offset: u64, chunk: Chunk) {
+        self.close(chunk);
+        if let Some(tally) = &mut self.tally {
+            tally.is_irregular |= tally.end.replace(offset).is_some();
+        }
+    }
+
     /// The open sample is complete.
     #[inline]
-    pub fn close(&mut self, chunk: Chunk) {
+    fn close(&mut self, chunk: Chunk) {
         if !self.is_open() {
             return;
         }
@@ -248,6 +266,10 @@ impl Grouper {
         let delivered = was_open && self.deliver(chunk);
         self.report.counters.skipped_samples += u64::from(!delivered);
         self.next_index += 1;
+        if let Some(tally) = &mut self.tally {
+            let fields = delivered.then(|| self.draft.names_and_sizes());
+            tally.add(&self.draft.key, self.draft.offset, fields);
+        }
     }
 
     #[inline]
@@ -278,7 +300,15 @@ impl Grouper {
                 draft.positions().filter(|position| !selection.mentions(draft.name(*position)));
             fields.extend(others.map(|position| (draft.name(position), draft.data(position))));
         }
-        self.packer.add((draft, self.next_index), &fields, spill, chunk, &mut self.report.samples);
+        if self.tally.is_none() {
+            self.packer.add(
+                (draft, self.next_index),
+                &fields,
+                spill,
+                chunk,
+                &mut self.report.samples,
+            );
+        }
         true
     }
 
@@ -321,17 +351,17 @@ impl Grouper {
             self.close(chunk);
         }
         self.state = State::AfterDamage;
+        self.has_met_damage = true;
+        self.tally.iter_mut().for_each(|tally| tally.is_irregular = true);
         self.error(error, chunk);
     }
 
     fn error(&mut self, error: Error, chunk: Chunk) {
-        if self.rules.options.on_error == OnError::Fail || !error.kind().is_skippable() {
+        if !self.rules.options.skips(&error) {
             self.emit(Item::Failed(self.report.place(error)), chunk);
         } else if self.report.count_warning(error.kind(), true) {
             let error = match error.remedy() {
-                crate::tar::REPLACE_SHARD => error.with_remedy(
-                    "The samples that this may touch are left out: copy or write the shard again",
-                ),
+                REPLACE_SHARD => error.with_remedy(SAMPLES_LEFT_OUT),
                 _ => error,
             };
             self.emit(Item::Warning(Warning::skipped(self.report.place(error))), chunk);
@@ -351,6 +381,12 @@ impl Grouper {
 
     /// The shard is over.
     pub fn end(&mut self) {
+        let is_counted = !self.has_met_damage && !self.rules.options.members;
+        if let Some(record) = self.report.shard.record().filter(|_| is_counted)
+            && let Err(error) = record.check_samples(self.next_index)
+        {
+            self.error(error, Chunk::NONE);
+        }
         if self.next_index == 0 && self.state != State::AfterDamage && !self.rules.options.members {
             self.warn(Kind::NoSamples, Chunk::NONE, || {
                 let remedy = "Members need names of the form KEY.FIELD: see `wds ls --members`";

@@ -17,13 +17,22 @@ pub(crate) enum Item {
     },
 }
 
+/// How often a shard gave one kind of warning.
+pub(crate) struct Alike {
+    pub kind: Kind,
+    pub is_skipped_error: bool,
+    pub count: u64,
+}
+
 pub(crate) struct Report {
-    shard: Arc<Shard>,
+    pub shard: Arc<Shard>,
     items: VecDeque<Item>,
     /// Samples that follow the last item.
     pub samples: Vec<Sample>,
     pub counters: Counters,
-    warned: Vec<(Kind, bool)>,
+    pub warned: Vec<Alike>,
+    /// How many warnings of one kind are spelled out.
+    pub most_alike: u64,
     is_over: bool,
 }
 
@@ -35,19 +44,23 @@ impl Report {
             samples: Vec::new(),
             counters: Counters::default(),
             warned: Vec::new(),
+            most_alike: 1,
             is_over: false,
         }
     }
 
-    /// Counts a warning, and returns whether it is the first of its kind in this shard.
+    /// Counts a warning, and returns whether it is to be spelled out.
     pub fn count_warning(&mut self, kind: Kind, is_skipped_error: bool) -> bool {
         self.counters.warnings += 1;
         self.counters.skipped_errors += u64::from(is_skipped_error);
-        let is_first = !self.warned.contains(&(kind, is_skipped_error));
-        if is_first {
-            self.warned.push((kind, is_skipped_error));
-        }
-        is_first
+        let is_alike =
+            |alike: &Alike| (alike.kind, alike.is_skipped_error) == (kind, is_skipped_error);
+        let position = self.warned.iter().position(is_alike).unwrap_or_else(|| {
+            self.warned.push(Alike { kind, is_skipped_error, count: 0 });
+            self.warned.len() - 1
+        });
+        self.warned[position].count += 1;
+        self.warned[position].count <= self.most_alike
     }
 
     pub fn place(&self, error: Error) -> Error {

@@ -10,7 +10,7 @@ use foldhash::quality::FixedState;
 const REMEMBERED: usize = 1 << 17;
 
 /// Holds 64-bit hashes of keys. A collision could only cause a needless warning.
-pub(super) enum SeenKeys {
+pub(crate) enum SeenKeys {
     /// No key can have come back yet, so there is nothing to look up.
     Ascending(Vec<u64>),
     Unordered(HashSet<u64, FixedState>),

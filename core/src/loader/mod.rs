@@ -81,6 +81,9 @@ impl Loader {
         };
         loader.start_epoch(options.epoch)?;
         loader.warn_of_shape(options);
+        for warning in loader.shards.warnings().collect::<Vec<_>>() {
+            loader.warn(warning.cause().clone());
+        }
         Ok(loader)
     }
 

@@ -63,6 +63,12 @@ impl Read {
         self.parser.iter_mut().for_each(|parser| parser.forbid_rewind());
     }
 
+    /// Gives the size of the whole shard, if the host knows it, before the first chunk. A shard that
+    /// no longer matches its manifest is then refused at once, and not at its end.
+    pub fn set_shard_size(&mut self, size: u64) {
+        self.feed(|parser| parser.set_shard_size(size));
+    }
+
     /// Adds the next chunk. Samples may share its memory, which is counted as the chunk's length.
     pub fn push(&mut self, chunk: Bytes) {
         self.feed(|parser| parser.push(chunk));

@@ -1,9 +1,9 @@
-//! The loader's options. One table gives each its name, type, default and description, so that Rust,
+//! The options of loaders and writers. One table gives each its name, type, default and description, so that Rust,
 //! C, C++ and the command line cannot drift apart.
 
 mod value;
 
-pub use value::{KeyCut, OnDuplicate, OnError, OnMissing, Split, Tail, parse_size};
+pub use value::{Compress, KeyCut, OnDuplicate, OnError, OnMissing, Split, Tail, parse_size};
 
 use crate::group::Selection;
 use crate::{Error, Result};
@@ -21,6 +21,8 @@ pub enum Topic {
     Resources,
     /// Reading members instead of samples.
     Members,
+    /// How samples become shards.
+    Writing,
 }
 
 /// An option, described for shells that build their own interface from the table.
@@ -41,7 +43,7 @@ pub struct Description {
 
 macro_rules! options {
     ($($topic:ident { $($(#[doc = $doc:literal])+ $name:ident: $type:ty as $form:ty = $default:expr;)* })*) => {
-        /// How to read, order and batch. Set fields directly, or by name with [`Options::set`].
+        /// How to read, order, batch and write. Set fields directly, or by name with [`Options::set`].
         #[derive(Clone, Debug, PartialEq, Eq)]
         #[non_exhaustive]
         pub struct Options { $($($(#[doc = $doc])+ pub $name: $type,)*)* }
@@ -125,8 +127,12 @@ options! {
         key_cut: KeyCut as KeyCut = KeyCut::First;
         /// Accept a shard that ends between members, without an end marker.
         allow_missing_end: bool as bool = false;
-        /// Run pipe: commands that are named inside a list file.
+        /// Take a long run of zeros at a shard's end for damage, as an unfinished download leaves it.
+        refuse_zero_tail: bool as bool = false;
+        /// Run pipe: commands that are named inside a list file or a manifest.
         allow_listed_pipes: bool as bool = false;
+        /// The split to read, such as train, of an index from timm or Energon that has several.
+        subset: String as String = String::new();
     }
     Members {
         /// Do not group. Each member becomes a sample whose key is the member's whole name, with one
@@ -135,8 +141,26 @@ options! {
         /// When members are not grouped, give a hard link its target's bytes instead of none.
         follow_hard_links: bool as bool = false;
     }
+    Writing {
+        /// The most samples in a shard.
+        max_count: u64 as u64 = 100_000;
+        /// The most bytes in a shard's file, with headers and after compression.
+        max_size: u64 as Size = 1_000_000_000;
+        /// The number of the first shard.
+        first_shard: u64 as u64 = 0;
+        /// How to compress. With auto, the ending of the shards' name decides.
+        compression: Compress as Compress = Compress::Auto;
+        /// 1 to 9 for gzip, 1 to 19 for zstd. 0 takes the format's usual level.
+        compression_level: u64 as u64 = 0;
+        /// Replace shards and a manifest that exist.
+        overwrite: bool as bool = false;
+        /// Where the manifest goes, or none. By default train-%06d.tar gets train.manifest.json.
+        manifest: String as String = String::new();
+        /// The pattern of the shards' addresses in the manifest, if they are read elsewhere than written.
+        listed_as: String as String = String::new();
+    }
     Resources {
-        /// Threads that read, decompress and parse. 0 takes one for each core, up to 8.
+        /// Threads that read, parse and compress. 0 takes one for each core, up to 8.
         threads: u64 as u64 = 0;
         /// The memory for read-ahead, the shuffle buffer and the current batch.
         memory_budget: u64 as Size = 256_000_000;
@@ -191,6 +215,20 @@ impl Options {
             ));
         }
         Selection::parse(&self.fields).map(drop)
+    }
+
+    /// The same options for a single reader that takes everything once, as it is stored.
+    pub fn in_stored_order(&self) -> Self {
+        let mut options = self.clone();
+        for option in Self::describe().iter().filter(|option| option.topic == Topic::Order) {
+            let _ = options.set(option.name, &option.default);
+        }
+        options
+    }
+
+    /// Whether `on_error` makes a warning of this error.
+    pub fn skips(&self, error: &Error) -> bool {
+        self.on_error == OnError::Skip && error.kind().is_skippable()
     }
 }
 

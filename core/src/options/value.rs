@@ -142,3 +142,17 @@ choice! {
         Last = "last",
     }
 }
+
+choice! {
+    /// How a writer compresses.
+    Compress {
+        /// As the shards' name says.
+        Auto = "auto",
+        /// Not at all.
+        None = "none",
+        /// With gzip.
+        Gzip = "gzip",
+        /// With zstd.
+        Zstd = "zstd",
+    }
+}

@@ -155,6 +155,13 @@ impl Input {
         }
     }
 
+    pub fn compression(&self) -> Option<Format> {
+        match &self.coding {
+            Coding::Compressed { decompressor, .. } => Some(decompressor.format()),
+            _ => None,
+        }
+    }
+
     fn queued(&self) -> usize {
         self.queue.iter().map(Bytes::len).sum()
     }

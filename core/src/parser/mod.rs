@@ -1,5 +1,6 @@
 //! The parser: one shard's bytes in, its samples out.
 
+mod guard;
 mod input;
 mod links;
 mod relay;
@@ -9,9 +10,12 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 
-use crate::group::{Chunk, Grouper, Item, Rules};
+use crate::group::{Alike, Chunk, Grouper, Item, Rules};
+use crate::manifest::Checksummer;
+use crate::survey::Tally;
 use crate::tar::{Framer, REPLACE_SHARD, Sink};
-use crate::{Counters, Error, Kind, Options, Result, Sample, Shard, Warning};
+use crate::{Counters, Error, Format, Kind, Options, Result, Sample, Shard, Warning};
+use guard::Guard;
 use input::{Input, Piece};
 use relay::{Relay, Stages};
 
@@ -63,6 +67,7 @@ pub enum Pulled {
 /// ```
 pub struct Parser {
     rules: Arc<Rules>,
+    guard: Option<Box<Guard>>,
     input: Input,
     framer: Framer,
     stages: Stages,
@@ -88,6 +93,8 @@ impl Parser {
     }
 
     pub(crate) fn with_rules(shard: Arc<Shard>, rules: Arc<Rules>) -> Self {
+        let record = shard.record().filter(|record| record.size().is_some());
+        let guard = record.map(|record| Guard::new(Some(record.clone())));
         let stages = Stages {
             can_rewind: shard.can_reread(),
             grouper: Grouper::new(shard, rules.clone()),
@@ -96,6 +103,7 @@ impl Parser {
             is_grouping_data: false,
         };
         Self {
+            guard,
             input: Input::new(),
             framer: Framer::new(&rules.options),
             rules,
@@ -103,6 +111,36 @@ impl Parser {
             was_interrupted: false,
             ready: Vec::new().into_iter(),
             failure: None,
+        }
+    }
+
+    /// A parser that keeps no payload and tallies the samples instead.
+    pub(crate) fn tallying(
+        url: &str,
+        options: &Options,
+        tally: Tally,
+        most_alike: u64,
+    ) -> Result<Self> {
+        let mut parser = Self::new(Shard::new(url), options)?;
+        parser.guard = Some(Guard::new(None));
+        parser.stages.grouper.tally = Some(Box::new(tally));
+        parser.stages.grouper.report.most_alike = most_alike;
+        Ok(parser)
+    }
+
+    pub(crate) fn into_tally(self) -> (Tally, Checksummer, Option<Format>, Vec<Alike>) {
+        let grouper = self.stages.grouper;
+        let mut tally = grouper.tally.map(|tally| *tally).unwrap_or_default();
+        // A link's target may lie outside any given range.
+        tally.is_irregular |= self.stages.links.is_some();
+        let file = self.guard.map(|guard| guard.file).unwrap_or_default();
+        (tally, file, self.input.compression(), grouper.report.warned)
+    }
+
+    /// Gives the size of the whole shard, if the host knows it, before the first chunk.
+    pub fn set_shard_size(&mut self, size: u64) {
+        if let Some(Err(error)) = self.guard.as_ref().map(|guard| guard.check_size(size)) {
+            self.fail(error);
         }
     }
 
@@ -114,17 +152,27 @@ impl Parser {
     /// Adds the next chunk. Samples may share its memory.
     pub fn push(&mut self, chunk: Bytes) {
         self.stages.grouper.report.counters.bytes_read += chunk.len() as u64;
-        self.input.push(chunk);
+        match &mut self.guard {
+            Some(guard) => guard.push(chunk, &mut self.input),
+            None => self.input.push(chunk),
+        }
     }
 
     /// Says that the shard has no more bytes.
     pub fn finish(&mut self) {
-        self.input.end(Ok(()));
+        self.end_input(Ok(()));
     }
 
     /// Says that the source failed. The whole samples before that place still come first.
     pub fn fail(&mut self, error: Error) {
-        self.input.end(Err(error));
+        self.end_input(Err(error));
+    }
+
+    fn end_input(&mut self, outcome: Result<()>) {
+        match &mut self.guard {
+            Some(guard) => guard.end(outcome, &mut self.input),
+            None => self.input.end(outcome),
+        }
     }
 
     /// Parses as far as it takes to have something to say. An error repeats if asked again.
@@ -177,6 +225,7 @@ impl Parser {
     }
 
     pub(crate) fn rewind(&mut self) {
+        self.guard.iter_mut().for_each(|guard| guard.restart());
         self.input = Input::new();
         self.framer = Framer::new(&self.rules.options);
         self.stages.wants_rewind = false;

@@ -116,9 +116,9 @@ impl Sink for Relay<'_> {
         }
     }
 
-    fn archive_end(&mut self, has_marker: bool) {
+    fn archive_end(&mut self, offset: u64, has_marker: bool) {
         if self.stages.is_delivering() {
-            self.stages.grouper.close(self.chunk);
+            self.stages.grouper.archive_end(offset, self.chunk);
             self.stages.grouper.report.counters.missing_ends += u64::from(!has_marker);
         }
     }

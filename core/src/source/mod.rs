@@ -5,10 +5,14 @@ mod redact;
 mod resolve;
 mod shard;
 
+use std::sync::Arc;
+
 pub use redact::redact;
+pub use resolve::check_commands_allowed;
+pub(crate) use resolve::is_shard_name;
 pub use shard::{Location, Shard};
 
-use crate::{Error, Kind, Options, Result};
+use crate::{Error, Kind, Manifest, Options, Result, Warning};
 use braces::Pattern;
 use resolve::{Origin, Resolver};
 
@@ -63,17 +67,23 @@ fn no_file_system(path: &str) -> Error {
 #[derive(Clone, Debug)]
 pub struct ShardList {
     /// Each with the number of the shard that follows its last.
-    patterns: Vec<(u64, Pattern)>,
+    parts: Vec<(u64, Part)>,
+}
+
+#[derive(Clone, Debug)]
+enum Part {
+    Pattern(Pattern),
+    Manifest(Arc<Manifest>),
 }
 
 impl ShardList {
-    /// Resolves paths, URLs, `pipe:` commands, brace lists, globs, folders and list files.
+    /// Resolves paths, URLs, `pipe:` commands, brace lists, globs, folders, list files and manifests.
     pub fn resolve(
         sources: impl IntoIterator<Item = impl AsRef<str>>,
         options: &Options,
         surroundings: &dyn Surroundings,
     ) -> Result<Self> {
-        let mut resolver = Resolver { list: Self { patterns: Vec::new() }, options, surroundings };
+        let mut resolver = Resolver { list: Self { parts: Vec::new() }, options, surroundings };
         for source in sources {
             resolver.add_source(source.as_ref(), Origin::Caller)?;
         }
@@ -85,19 +95,22 @@ impl ShardList {
 
     /// The number of shards.
     pub fn len(&self) -> u64 {
-        self.patterns.last().map_or(0, |(end, _)| *end)
+        self.parts.last().map_or(0, |(end, _)| *end)
     }
 
     /// Never true of a resolved list.
     pub fn is_empty(&self) -> bool {
-        self.patterns.is_empty()
+        self.parts.is_empty()
     }
 
     /// The shard with this number.
     pub fn get(&self, number: u64) -> Option<Shard> {
-        let (end, pattern) =
-            self.patterns.get(self.patterns.partition_point(|(end, _)| *end <= number))?;
-        Some(Shard::new(&pattern.get(pattern.count() - (end - number))))
+        let (end, part) = self.parts.get(self.parts.partition_point(|(end, _)| *end <= number))?;
+        let place = part.count() - (end - number);
+        match part {
+            Part::Pattern(pattern) => Some(Shard::new(&pattern.get(place))),
+            Part::Manifest(manifest) => manifest.shard(place as usize),
+        }
     }
 
     /// The shards in order.
@@ -105,7 +118,51 @@ impl ShardList {
         (0..self.len()).filter_map(|number| self.get(number))
     }
 
-    fn push(&mut self, pattern: Pattern) {
-        self.patterns.push((self.len() + pattern.count(), pattern));
+    /// The manifests among the sources.
+    pub fn manifests(&self) -> impl Iterator<Item = &Manifest> {
+        self.parts.iter().filter_map(|(_, part)| match part {
+            Part::Manifest(manifest) => Some(&**manifest),
+            Part::Pattern(_) => None,
+        })
     }
+
+    /// The class names that the manifests give. It is an error if they disagree.
+    pub fn classes(&self) -> Result<&[String]> {
+        let mut naming = self.manifests().filter(|manifest| !manifest.classes().is_empty());
+        let Some(first) = naming.next() else { return Ok(&[]) };
+        match naming.find(|other| other.classes() != first.classes()) {
+            None => Ok(first.classes()),
+            Some(other) => Err(Error::new(
+                Kind::BadManifest,
+                format!("its classes are not those of {}", redact(first.address())),
+                "Name the shards instead, if their numbers in cls mean the same",
+            )
+            .in_shard(other.address())),
+        }
+    }
+
+    /// What the user should know about the manifests.
+    pub fn warnings(&self) -> impl Iterator<Item = Warning> {
+        self.manifests().flat_map(Manifest::warnings)
+    }
+
+    fn push(&mut self, part: Part) {
+        self.parts.push((self.len() + part.count(), part));
+    }
+}
+
+impl Part {
+    fn count(&self) -> u64 {
+        match self {
+            Self::Pattern(pattern) => pattern.count(),
+            Self::Manifest(manifest) => manifest.records().len() as u64,
+        }
+    }
+}
+
+/// For the brace lists inside other programs' indexes.
+pub(crate) fn expand_braces(text: &str, options: &Options) -> Result<Vec<String>> {
+    let pattern = resolve::parse_pattern(text)?;
+    resolve::check_shard_count(pattern.count(), options)?;
+    Ok((0..pattern.count()).map(|number| pattern.get(number)).collect())
 }

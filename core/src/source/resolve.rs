@@ -2,8 +2,9 @@
 
 use super::braces::Pattern;
 use super::shard::{scheme, url_parts};
-use super::{Entry, Location, ShardList, Surroundings};
-use crate::{Error, Kind, Options, Result, sniff, text};
+use super::{Entry, Location, Part, ShardList, Surroundings};
+use crate::manifest::folder_of;
+use crate::{Error, Kind, Manifest, Options, Result, sniff, text};
 
 /// The endings by which shards are picked out of a folder.
 const SHARD_SUFFIXES: [&str; 11] = [
@@ -19,6 +20,7 @@ const SHARD_SUFFIXES: [&str; 11] = [
     ".tar.xz",
     ".txz",
 ];
+const ENERGON_FOLDER: &str = ".nv-meta";
 const MOST_SUBSTITUTION_ROUNDS: usize = 10;
 const LONGEST_SOURCE: usize = 16 << 20;
 
@@ -70,6 +72,7 @@ impl Resolver<'_> {
         match self.surroundings.entry(&path) {
             None => return Ok(false),
             Some(Entry::Folder) => self.add_folder(&path)?,
+            Some(Entry::File) if self.is_manifest(&path) => self.add_manifest(&path)?,
             Some(Entry::File) if matches!(origin, Origin::Caller) && self.is_list(&path) => {
                 self.add_list(&path)?
             }
@@ -91,13 +94,7 @@ impl Resolver<'_> {
 
     fn add_pattern(&mut self, piece: &str, origin: Origin) -> Result<()> {
         let (before, expanded, after) = expandable(piece);
-        let pattern = Pattern::parse(expanded).map_err(|why| {
-            Error::usage(
-                format!("this source is no brace list: {why}"),
-                "Write a literal brace as \\{ or \\}",
-            )
-        })?;
-        let mut pattern = pattern.between(before, after);
+        let mut pattern = parse_pattern(expanded)?.between(before, after);
         self.check_room(pattern.count())?;
         self.check_commands(&pattern, piece, origin)?;
         let first = pattern.get(0);
@@ -108,37 +105,73 @@ impl Resolver<'_> {
         let is_folder = |address: &str| self.surroundings.entry(address) == Some(Entry::Folder);
         let is_glob =
             first.contains(['*', '?', '[']) && self.surroundings.entry(&pattern.get(0)).is_none();
-        if !is_glob && !is_folder(&pattern.get(0)) {
+        if !is_glob && !is_folder(&pattern.get(0)) && !self.is_manifest(&pattern.get(0)) {
             return self.push(pattern);
         }
         (0..pattern.count()).try_for_each(|number| self.add_matches(&pattern.get(number)))
     }
 
     fn check_commands(&self, pattern: &Pattern, piece: &str, origin: Origin) -> Result<()> {
-        let is_secure = self
-            .surroundings
-            .variable("WDS_SECURE")
-            .is_some_and(|value| !matches!(&*value, "" | "0"));
-        let is_listed = matches!(origin, Origin::ListIn(_)) && !self.options.allow_listed_pipes;
         // Braces can put "pipe:" together, but only if they open within its length.
         let may_vary = piece.bytes().take("pipe:".len()).any(|byte| byte == b'{');
         let checked = if may_vary { pattern.count() } else { 1 };
-        if !(is_secure || is_listed)
-            || !(0..checked).any(|number| pattern.get(number).starts_with("pipe:"))
-        {
+        if !(0..checked).any(|number| pattern.get(number).starts_with("pipe:")) {
             return Ok(());
         }
-        Err(if is_secure {
-            Error::usage(
-                "commands are refused, because WDS_SECURE is set",
-                "Name a file instead, or unset it",
-            )
-        } else {
-            Error::usage(
-                "a command named inside a list is refused",
-                "If you trust the list, set `allow_listed_pipes`",
-            )
-        })
+        self.check_command(matches!(origin, Origin::ListIn(_)))
+    }
+
+    fn check_command(&self, is_listed: bool) -> Result<()> {
+        check_commands_allowed(self.surroundings)?;
+        if is_listed && !self.options.allow_listed_pipes {
+            return Err(Error::usage(
+                "a command named inside a list or a manifest is refused",
+                "If you trust that file, set `allow_listed_pipes`",
+            ));
+        }
+        Ok(())
+    }
+
+    /// JSON under a shard's name is left to the parser, as other text is.
+    fn is_manifest(&self, path: &str) -> bool {
+        let is_json = |start: Vec<u8>| path.ends_with(".json") || sniff::is_json_object(&start);
+        !is_shard_name(path)
+            && self.surroundings.entry(path) == Some(Entry::File)
+            && (energon_folder(path).is_some()
+                || self.surroundings.read(path, 512).is_ok_and(is_json))
+    }
+
+    fn add_manifest(&mut self, path: &str) -> Result<()> {
+        let manifest = match energon_folder(path) {
+            #[cfg(feature = "native")]
+            Some(folder) => crate::manifest::energon::open(folder, self.options, self.surroundings),
+            _ => {
+                let bytes = self.surroundings.read(path, u64::MAX)?;
+                Manifest::parse(path, &bytes, self.options, self.surroundings)
+            }
+        };
+        manifest
+            .and_then(|manifest| self.push_manifest(manifest))
+            .map_err(|error| error.in_shard(path))
+    }
+
+    pub fn push_manifest(&mut self, manifest: Manifest) -> Result<()> {
+        manifest.check_grouping(self.options)?;
+        let records = manifest.records();
+        if records.is_empty() {
+            let remedy = "Make a new one from the shards with `wds index`";
+            return Err(Error::new(Kind::BadManifest, "this manifest names no shard", remedy));
+        }
+        let is_command = |address: &str| address.starts_with("pipe:");
+        if records
+            .iter()
+            .any(|record| is_command(record.url()) || record.offsets().is_some_and(is_command))
+        {
+            self.check_command(true)?;
+        }
+        self.check_room(records.len() as u64)?;
+        self.list.push(Part::Manifest(manifest.into()));
+        Ok(())
     }
 
     fn add_matches(&mut self, address: &str) -> Result<()> {
@@ -153,13 +186,22 @@ impl Resolver<'_> {
         paths.sort_unstable();
         paths.iter().try_for_each(|path| match self.surroundings.entry(path) {
             Some(Entry::Folder) => self.add_folder(path),
+            _ if self.is_manifest(path) => self.add_manifest(path),
             _ => self.push_path(path),
         })
     }
 
     fn add_folder(&mut self, folder: &str) -> Result<()> {
+        if energon_folder(folder).is_some() {
+            return self.add_manifest(folder);
+        }
         let mut names = self.surroundings.list_folder(folder)?;
+        let has_energon_folder = names.iter().any(|name| name == ENERGON_FOLDER);
         names.retain(|name| !name.starts_with('.') && is_shard_name(name));
+        if names.is_empty() && has_energon_folder {
+            return self
+                .add_manifest(&format!("{}/{ENERGON_FOLDER}", folder.trim_end_matches('/')));
+        }
         if names.is_empty() {
             let problem = "this folder holds no file with a name such as *.tar or *.tar.gz";
             let remedy = "Name the folder that holds the shards themselves, or use a glob such as FOLDER/**/*.tar";
@@ -178,11 +220,12 @@ impl Resolver<'_> {
     }
 
     fn add_list(&mut self, path: &str) -> Result<()> {
-        let content = text::decode(&self.surroundings.read(path, u64::MAX)?).map_err(|line| {
+        let bytes = self.surroundings.read(path, u64::MAX)?;
+        let content = text::decode(&bytes).map_err(|line| {
             Error::usage(format!("line {line} of this list is not UTF-8"), "Save it as UTF-8")
                 .in_shard(path)
         })?;
-        let folder = &path[..path.rfind('/').map_or(0, |slash| slash + 1)];
+        let folder = folder_of(path);
         let before = self.list.len();
         for (number, line) in
             (1..).zip(content.lines().flat_map(|line| line.split('\r')).map(str::trim))
@@ -241,21 +284,46 @@ impl Resolver<'_> {
 
     fn push(&mut self, pattern: Pattern) -> Result<()> {
         self.check_room(pattern.count())?;
-        self.list.push(pattern);
+        self.list.push(Part::Pattern(pattern));
         Ok(())
     }
 
     fn check_room(&self, more: u64) -> Result<()> {
-        let total = self.list.len().saturating_add(more);
-        if total > self.options.max_shards || total == u64::MAX {
-            let what = format!("the sources name {total} shards or more");
-            return Err(Error::limit(what, self.options.max_shards, "max_shards"));
-        }
-        Ok(())
+        check_shard_count(self.list.len().saturating_add(more), self.options)
     }
 }
 
-fn is_shard_name(name: &str) -> bool {
+pub(super) fn check_shard_count(total: u64, options: &Options) -> Result<()> {
+    if total > options.max_shards || total == u64::MAX {
+        let what = format!("the sources name {total} shards or more");
+        return Err(Error::limit(what, options.max_shards, "max_shards"));
+    }
+    Ok(())
+}
+
+/// Fails if the environment forbids `pipe:` commands.
+pub fn check_commands_allowed(surroundings: &dyn Surroundings) -> Result<()> {
+    if surroundings.variable("WDS_SECURE").is_some_and(|value| !matches!(&*value, "" | "0")) {
+        let problem = "commands are refused, because WDS_SECURE is set";
+        return Err(Error::usage(problem, "Name a file instead, or unset it"));
+    }
+    Ok(())
+}
+
+pub(super) fn parse_pattern(text: &str) -> Result<Pattern> {
+    Pattern::parse(text).map_err(|why| {
+        let problem = format!("this source is no brace list: {why}");
+        Error::usage(problem, "Write a literal brace as \\{ or \\}")
+    })
+}
+
+/// Energon's folder, if the path names it or a file in it.
+fn energon_folder(path: &str) -> Option<&str> {
+    let candidates = [path, folder_of(path)].map(|folder| folder.trim_end_matches('/'));
+    candidates.into_iter().find(|folder| folder.rsplit('/').next() == Some(ENERGON_FOLDER))
+}
+
+pub(crate) fn is_shard_name(name: &str) -> bool {
     let name = name.to_ascii_lowercase();
     SHARD_SUFFIXES.iter().any(|suffix| name.ends_with(suffix))
 }

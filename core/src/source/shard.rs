@@ -5,11 +5,14 @@ use std::ffi::{CStr, CString};
 
 use percent_encoding::percent_decode_str;
 
+use crate::manifest::Record;
+
 /// One shard, known by its address.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Shard {
     url: CString,
     is_stream: bool,
+    record: Option<Box<Record>>,
 }
 
 /// How a shard's bytes are to be had.
@@ -31,7 +34,17 @@ impl Shard {
     pub fn new(url: &str) -> Self {
         let url = url.split('\0').next().unwrap_or_default();
         let is_stream = matches!(Location::of(url), Location::StandardInput | Location::Command(_));
-        Self { url: CString::new(url).unwrap_or_default(), is_stream }
+        Self { url: CString::new(url).unwrap_or_default(), is_stream, record: None }
+    }
+
+    pub(crate) fn recorded(record: Record) -> Self {
+        let shard = Self::new(record.url());
+        Self { record: Some(Box::new(record)), ..shard }
+    }
+
+    /// What the manifest that named the shard knows of it.
+    pub fn record(&self) -> Option<&Record> {
+        self.record.as_deref()
     }
 
     /// The address as the user gave it, credentials included.

@@ -4,13 +4,13 @@ use std::ops::Range;
 
 use super::{BLOCK, until_nul};
 
-const NAME: Range<usize> = 0..100;
-const SIZE: Range<usize> = 124..136;
-const CHECKSUM: Range<usize> = 148..156;
-const TYPE_FLAG: usize = 156;
+pub(super) const NAME: Range<usize> = 0..100;
+pub(super) const SIZE: Range<usize> = 124..136;
+pub(super) const CHECKSUM: Range<usize> = 148..156;
+pub(super) const TYPE_FLAG: usize = 156;
 const LINK_TARGET: Range<usize> = 157..257;
-const MAGIC: Range<usize> = 257..263;
-const PREFIX: Range<usize> = 345..500;
+pub(super) const MAGIC: Range<usize> = 257..263;
+pub(super) const PREFIX: Range<usize> = 345..500;
 /// star keeps times in the end of the prefix field, and signs the block's last bytes.
 const STAR_PREFIX: Range<usize> = 345..476;
 const GNU_SPARSE_MAP: Range<usize> = 386..482;
@@ -94,7 +94,7 @@ impl<'a> Header<'a> {
 /// Sums eight bytes at a time in four 16-bit lanes, none of which can overflow. A plain loop over the
 /// bytes takes four times as long, and this is the parser's largest cost.
 #[inline(never)]
-fn byte_sum(block: &[u8; BLOCK]) -> u64 {
+pub(super) fn byte_sum(block: &[u8; BLOCK]) -> u64 {
     const EVEN_BYTES: u64 = 0x00ff_00ff_00ff_00ff;
     let words = block.as_chunks().0.iter().map(|word| u64::from_le_bytes(*word));
     let lanes: u64 = words.map(|word| (word & EVEN_BYTES) + (word >> 8 & EVEN_BYTES)).sum();

@@ -60,6 +60,21 @@ impl Marker {
         Verdict::Damage(Error::new(kind, problem, REPLACE_SHARD).at(self.start))
     }
 
+    /// The error for zeros that reach the input's end, if padding does not explain them.
+    pub fn zero_tail(self) -> Option<Error> {
+        /// Writers can be told to pad to a larger record, which is then a power of two.
+        const LARGEST_RECORD_BITS: u32 = 20;
+        let record = RECORD.max(1 << self.end.trailing_zeros().min(LARGEST_RECORD_BITS));
+        let length = self.end - self.start;
+        (length > record + 2 * BLOCK as u64).then(|| {
+            let problem = format!(
+                "the shard ends in {length} zero bytes, as an unfinished download does, so samples \
+                 may be lost and the last one may be partly zeros"
+            );
+            Error::new(Kind::ZeroTail, problem, REPLACE_SHARD).at(self.start)
+        })
+    }
+
     /// The bytes after the zeros in the record that holds the two-block marker.
     fn rest_of_record(self) -> u64 {
         let marker_end = self.end.min(self.start + 2 * BLOCK as u64);

@@ -1,11 +1,13 @@
 //! Tar framing: bytes in any chunking become members, told to a [`Sink`].
 
+mod encode;
 mod header;
 mod marker;
 mod pax;
 mod sparse;
 mod walk;
 
+pub(crate) use encode::{END_MARKER, encode_headers, zeros_after};
 pub(crate) use header::Header;
 
 use crate::{Class, Error, Options};
@@ -48,8 +50,8 @@ pub(crate) trait Sink {
     fn member(&mut self, member: &Member) -> bool;
     fn data(&mut self, bytes: &[u8]);
     fn member_end(&mut self);
-    /// An archive has ended soundly. Another may follow.
-    fn archive_end(&mut self, has_marker: bool);
+    /// An archive has ended soundly, its members at `offset`. Another may follow.
+    fn archive_end(&mut self, offset: u64, has_marker: bool);
     fn warning(&mut self, warning: Error);
     /// Members may be lost here. If the sink takes more, the framer looks for the next header.
     fn damage(&mut self, error: Error);

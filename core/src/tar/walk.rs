@@ -54,6 +54,7 @@ pub(super) struct Walk {
     max_header_size: u64,
     max_name_length: u64,
     allow_missing_end: bool,
+    refuse_zero_tail: bool,
 }
 
 impl Walk {
@@ -67,6 +68,7 @@ impl Walk {
             max_header_size: options.max_header_size.min(i32::MAX as u64),
             max_name_length: options.max_name_length,
             allow_missing_end: options.allow_missing_end,
+            refuse_zero_tail: options.refuse_zero_tail,
         }
     }
 
@@ -317,9 +319,13 @@ impl Walk {
         let length = rest.len() as u64;
         let error = match self.state {
             State::Searching => return true,
-            State::Marker { .. } if is_zero(rest) => {
-                sink.archive_end(true);
-                return true;
+            State::Marker { start } if is_zero(rest) => {
+                let marker = Marker { start, end: self.offset + length };
+                let Some(error) = marker.zero_tail().filter(|_| self.refuse_zero_tail) else {
+                    sink.archive_end(start, true);
+                    return true;
+                };
+                self.after_last_member(error)
             }
             State::Marker { start } => {
                 let marker = Marker { start, end: self.offset };
@@ -328,10 +334,12 @@ impl Walk {
             State::AfterMarker { marker, header_follows } => {
                 return self.leave_marker(marker, marker.judge(header_follows, Some(length)), sink);
             }
-            State::Header if self.offset == 0 => sniff::not_tar(rest).unwrap_or_else(cut_header),
+            State::Header if self.offset == 0 => {
+                sniff::not_tar(rest).map_or_else(cut_header, |error| error.at(0))
+            }
             State::Header if self.extensions_start.is_none() && is_zero(rest) => {
                 if self.allow_missing_end {
-                    sink.archive_end(false);
+                    sink.archive_end(self.offset, false);
                     return true;
                 }
                 self.after_last_member(Error::new(
@@ -358,14 +366,14 @@ impl Walk {
             Verdict::ReadOn(warning) => {
                 // A lone block may be the wiped header of an empty member inside a sample.
                 if !marker.is_lone_block() {
-                    sink.archive_end(true);
+                    sink.archive_end(marker.start, true);
                 }
                 sink.warning(warning);
                 self.state = State::Header;
                 false
             }
             Verdict::Stray(warning) => {
-                sink.archive_end(true);
+                sink.archive_end(marker.start, true);
                 sink.warning(warning);
                 true
             }

@@ -3,6 +3,7 @@
 use std::io::Write;
 
 use tar::{EntryType, Header};
+use wds_core::survey::{Outline, Survey, Wanted};
 use wds_core::{Counters, Error, Generator, Kind, Options, Parser, Pulled, Sample, Shard, Warning};
 
 /// Options from text such as "shuffle=true batch_size=4".
@@ -206,4 +207,12 @@ pub fn parse(bytes: &[u8], settings: &str) -> Parsed {
         assert!(chunked == whole, "payloads or warnings differ in chunks of {size}");
     }
     whole
+}
+
+pub fn survey(mut survey: Survey, bytes: &[u8]) -> Outline {
+    while survey.advance() != Wanted::Nothing {
+        survey.push(bytes.to_vec().into());
+        survey.finish();
+    }
+    survey.into_outline()
 }

@@ -1,5 +1,7 @@
 //! Every call that only Unix has.
 
+mod writing;
+
 use std::fs::{File, OpenOptions};
 use std::io::{self, ErrorKind, PipeReader, PipeWriter, Read, Write};
 use std::os::fd::{AsFd, OwnedFd};
@@ -13,6 +15,8 @@ use std::time::Duration;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::retry_on_intr;
 use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process_group, waitid};
+
+pub(crate) use writing::*;
 
 static FORKS: AtomicU64 = AtomicU64::new(0);
 
@@ -123,21 +127,26 @@ impl Subprocess {
         // A larger pipe lets the command work while a chunk is parsed.
         #[cfg(target_os = "linux")]
         let _ = rustix::pipe::fcntl_setpipe_size(&output, 1 << 20);
+        Ok((Self::start(command, Stdio::null(), childs_end.into())?, OwnedFd::from(output).into()))
+    }
+
+    fn start(command: &str, input: Stdio, output: Stdio) -> io::Result<Self> {
         let mut shell = Command::new("/bin/sh");
-        let child = shell
-            .args(["-c", command])
-            .stdin(Stdio::null())
-            .stdout(childs_end)
-            .process_group(0)
-            .spawn()?;
-        Ok((Self { child, is_reaped: false }, OwnedFd::from(output).into()))
+        let child =
+            shell.args(["-c", command]).stdin(input).stdout(output).process_group(0).spawn()?;
+        Ok(Self { child, is_reaped: false })
+    }
+
+    fn try_wait(&mut self) -> Option<io::Result<ExitStatus>> {
+        let status = self.child.try_wait().transpose();
+        self.is_reaped = status.is_some();
+        status
     }
 
     pub fn wait(&mut self, interrupt: &Interrupt) -> io::Result<ExitStatus> {
         let mut pause = Duration::from_micros(50);
         loop {
-            if let Some(status) = self.child.try_wait().transpose() {
-                self.is_reaped = true;
+            if let Some(status) = self.try_wait() {
                 return status;
             }
             interrupt.wait(None, Some(pause))?;

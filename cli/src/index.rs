@@ -1,0 +1,49 @@
+//! `wds index`.
+
+use serde_json::json;
+use wds_io::tools::{Indexing, index};
+
+use crate::flags::{ReadingFlags, SOURCES};
+use crate::output::{Output, counted};
+use crate::progress::Progress;
+use crate::report::{self, Outcome};
+
+/// Write the manifest and offsets files of existing shards, bring them up to date, or merge manifests.
+#[derive(clap::Args)]
+pub struct Index {
+    #[arg(value_name = "SOURCE", required = true, help = SOURCES)]
+    sources: Vec<String>,
+    /// The manifest. The offsets files go into a folder beside it.
+    #[arg(short, long, value_name = "MANIFEST.json")]
+    output: String,
+    /// Read every shard, even those that have not changed since they were indexed.
+    #[arg(long)]
+    rescan: bool,
+    /// Replace the output even if it is no manifest of wds.
+    #[arg(long)]
+    overwrite: bool,
+    /// Print the result as a line of JSON.
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    flags: ReadingFlags,
+}
+
+impl Index {
+    pub fn run(mut self) -> Outcome {
+        self.flags.0.overwrite = self.overwrite;
+        let shards = self.flags.resolve(&self.sources)?;
+        let done =
+            index(&shards, &self.output, &self.flags.0, self.rescan, Progress::new().shared())?;
+        report::summarize(&done.counters);
+        let Indexing { shards, samples, unchanged, .. } = done;
+        let text = format!(
+            "{} in {} ({unchanged} unchanged), listed in {}",
+            counted(samples, "sample"),
+            counted(shards, "shard"),
+            self.output
+        );
+        let result = json!({"shards": shards, "samples": samples, "unchanged": unchanged, "manifest": self.output});
+        Ok(Output::result(self.json, &result, text)?)
+    }
+}

@@ -1,0 +1,45 @@
+//! `wds repack`.
+
+use std::path::PathBuf;
+
+use wds_io::tools::{Repacking, repack};
+
+use crate::flags::{RewritingFlags, SOURCES};
+use crate::progress::Progress;
+use crate::report::Outcome;
+use crate::writing::Writing;
+
+/// Write samples to new shards: other sizes, compression, fields or order. With --on-error skip, keep
+/// the whole samples of damaged shards.
+#[derive(clap::Args)]
+pub struct Repack {
+    #[arg(value_name = "SOURCE", required = true, help = SOURCES)]
+    sources: Vec<String>,
+    #[command(flatten)]
+    writing: Writing,
+    /// Join the members that share a key, wherever in the sources they lie.
+    #[arg(long)]
+    regroup: bool,
+    /// Where --shuffle and --regroup keep what does not fit in memory. By default, beside the output.
+    #[arg(long, value_name = "DIR")]
+    temp_dir: Option<PathBuf>,
+    /// Take a long run of zeros at a shard's end for padding, and not for an unfinished download.
+    #[arg(long, conflicts_with = "refuse_zero_tail")]
+    allow_zero_tail: bool,
+    #[command(flatten)]
+    flags: RewritingFlags,
+}
+
+impl Repack {
+    pub fn run(mut self) -> Outcome {
+        self.writing.set_order(&mut self.flags.0);
+        // New shards would hide that the old ones were cut.
+        self.flags.0.refuse_zero_tail = !self.allow_zero_tail;
+        let shards = self.flags.resolve(&self.sources)?;
+        let mut how = Repacking::default();
+        (how.regroup, how.renumber, how.temp_dir) =
+            (self.regroup, self.writing.renumber, self.temp_dir);
+        let done = repack(&shards, &self.writing.output, &self.flags.0, &how, &*Progress::new())?;
+        self.writing.report(done)
+    }
+}

@@ -1,0 +1,98 @@
+//! Samples from a tree of files.
+
+use std::collections::BTreeMap;
+
+use super::{Content, Gathered, Recipe, without_dots};
+use crate::group::name::{lower_case, split};
+use crate::options::KeyCut;
+use crate::{Error, Kind, Result};
+
+impl Gathered {
+    /// Groups files by key, as a reader would. Their paths are relative to `root`. With `classes`,
+    /// which are the folders directly in the root, each sample gets its folder's number as `cls`.
+    pub fn from_folder(
+        root: &[u8],
+        files: &[Vec<u8>],
+        cut: KeyCut,
+        classes: Option<Vec<Vec<u8>>>,
+    ) -> Result<Self> {
+        let mut gathered = Self::default();
+        let (mut named, unnamed): (Vec<_>, Vec<_>) = files
+            .iter()
+            .map(|path| (split(path, cut), path))
+            .partition(|(parts, _)| parts.is_some());
+        gathered
+            .leave_out(unnamed.iter().map(|(_, path)| *path), "have no name of the form KEY.FIELD");
+        if classes.is_some() {
+            let outside: Vec<_> = named.extract_if(.., |(_, path)| !path.contains(&b'/')).collect();
+            gathered.leave_out(outside.iter().map(|(_, path)| *path), "lie in no class folder");
+        }
+        named.sort_unstable();
+        for files in named
+            .chunk_by(|(one, _), (next, _)| one.map(|(key, _)| key) == next.map(|(key, _)| key))
+        {
+            let mut recipe = Recipe { key: Vec::new(), fields: Vec::new(), origin: Box::default() };
+            for ((key, field), path) in
+                files.iter().filter_map(|(parts, path)| parts.zip(Some(path)))
+            {
+                let mut name = Vec::new();
+                lower_case(field, &mut name);
+                recipe.key = without_dots(key);
+                recipe.fields.push((name, Content::File([root, b"/", path].concat())));
+            }
+            gathered.recipes.push(recipe);
+        }
+        gathered.warn_of_dotted_names();
+        classes.map_or(Ok(()), |classes| gathered.label_by_folder(classes))?;
+        Ok(gathered)
+    }
+
+    fn leave_out<'a>(&mut self, paths: impl ExactSizeIterator<Item = &'a Vec<u8>>, why: &str) {
+        let count = paths.len();
+        if let Some(example) = paths.min() {
+            let problem = format!(
+                "files that {why} are left out: {count}, such as \"{}\"",
+                String::from_utf8_lossy(example)
+            );
+            self.warn(Kind::BadName, problem, "If they are data, rename or move them");
+        }
+    }
+
+    /// `cat.1.jpg` and `cat.2.jpg` are rarely meant as two fields of one sample.
+    fn warn_of_dotted_names(&mut self) {
+        let mut counts = BTreeMap::<_, u64>::new();
+        let names = self.recipes.iter().flat_map(|recipe| &recipe.fields).map(|(name, _)| name);
+        names
+            .filter(|name| name.contains(&b'.'))
+            .for_each(|name| *counts.entry(name).or_default() += 1);
+        let rare: Vec<_> =
+            counts.into_iter().filter(|(_, count)| *count <= 2).map(|(name, _)| name).collect();
+        if rare.len() > 2 {
+            let example = String::from_utf8_lossy(rare[0]);
+            let problem = format!(
+                "keys end at the first dot, which gives {} rare fields such as \"{example}\"",
+                rare.len()
+            );
+            self.warn(
+                Kind::FieldsDiffer,
+                problem,
+                "If the dots are part of the names, set `key_cut` to last",
+            );
+        }
+    }
+
+    fn label_by_folder(&mut self, mut folders: Vec<Vec<u8>>) -> Result<()> {
+        folders.sort_unstable();
+        for recipe in &mut self.recipes {
+            let folder = recipe.key.split(|byte| *byte == b'/').next().unwrap_or_default();
+            let number = folders.binary_search_by(|other| other[..].cmp(folder)).map_err(|_| {
+                Error::usage("its folder is not among the classes", "Name every folder")
+                    .in_member(&recipe.key)
+            })?;
+            recipe.fields.push((b"cls".to_vec(), Content::Bytes(number.to_string().into_bytes())));
+        }
+        self.classes =
+            folders.iter().map(|name| String::from_utf8_lossy(name).into_owned()).collect();
+        Ok(())
+    }
+}

@@ -1,0 +1,114 @@
+//! Which samples a folder or a list stands for, before any of their files is read.
+
+mod columns;
+mod delimited;
+mod folder;
+mod json_rows;
+mod list;
+mod table;
+
+use std::collections::HashMap;
+
+use foldhash::fast::FixedState;
+
+pub use columns::Columns;
+
+use crate::options::KeyCut;
+use crate::write::{check_sample, shuffle_rank};
+use crate::{Error, Kind, Result, Warning};
+
+/// Where a field's bytes come from.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Content {
+    /// The file at this path.
+    File(Vec<u8>),
+    /// These bytes.
+    Bytes(Vec<u8>),
+}
+
+/// One sample to write.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Recipe {
+    /// The sample's key.
+    pub key: Vec<u8>,
+    /// Its fields by name.
+    pub fields: Vec<(Vec<u8>, Content)>,
+    /// Where the user finds it, such as "line 7".
+    pub origin: Box<str>,
+}
+
+/// The samples to write, in order.
+#[derive(Debug, Default)]
+#[non_exhaustive]
+pub struct Gathered {
+    /// The samples.
+    pub recipes: Vec<Recipe>,
+    /// What the numbers in `cls` stand for, if they stand for names.
+    pub classes: Vec<String>,
+    /// What was left out, or guessed.
+    pub warnings: Vec<Warning>,
+}
+
+impl Gathered {
+    /// Puts the samples in a random order that depends on the seed and on their number alone.
+    pub fn shuffle(&mut self, seed: u64) {
+        let mut numbers = 0u64..;
+        self.recipes.sort_by_cached_key(|_| {
+            numbers.next().map(|number| shuffle_rank(seed, &number.to_le_bytes()))
+        });
+    }
+
+    /// Replaces the keys by the samples' numbers.
+    pub fn renumber(&mut self) {
+        for (number, recipe) in (0..).zip(&mut self.recipes) {
+            recipe.key = numbered_key(number);
+        }
+    }
+
+    /// Finds now what a writer would refuse hours in, and keys that come twice.
+    pub fn check(&self) -> Result<()> {
+        let mut origins =
+            HashMap::with_capacity_and_hasher(self.recipes.len(), FixedState::default());
+        for Recipe { key, fields, origin } in &self.recipes {
+            check_sample(key, fields.iter().map(|(name, _)| &name[..]), KeyCut::First).map_err(
+                |error| {
+                    let remedy = format!("{}{}", error.remedy(), in_brackets(origin));
+                    error.with_remedy(remedy)
+                },
+            )?;
+            if let Some(earlier) = origins.insert(key, origin) {
+                let key = String::from_utf8_lossy(key);
+                let problem = format!(
+                    "two samples get the key \"{key}\"{}{}",
+                    in_brackets(earlier),
+                    in_brackets(origin)
+                );
+                let remedy = "Rename one, choose keys with --key-column, or number the samples with --renumber";
+                return Err(Error::new(Kind::KeyRepeats, problem, remedy));
+            }
+        }
+        Ok(())
+    }
+
+    fn warn(&mut self, kind: Kind, problem: String, remedy: &str) {
+        self.warnings.push(Warning::new(Error::new(kind, problem, remedy)));
+    }
+}
+
+/// The key of a sample that is known by its number. Such keys sort as their numbers do.
+pub fn numbered_key(number: u64) -> Vec<u8> {
+    format!("{number:010}").into_bytes()
+}
+
+fn in_brackets(origin: &str) -> String {
+    if origin.is_empty() { String::new() } else { format!(" ({origin})") }
+}
+
+/// Makes the last part of a key safe from readers that cut at its first dot.
+fn without_dots(key: &[u8]) -> Vec<u8> {
+    let mut key = key.to_vec();
+    let file = key.iter_mut().rev().take_while(|byte| **byte != b'/');
+    file.filter(|byte| **byte == b'.').for_each(|dot| *dot = b'_');
+    key
+}

@@ -1,0 +1,192 @@
+//! Manifests: which shards a dataset has, and how many samples and which fields each holds.
+
+mod address;
+mod checksum;
+mod document;
+#[cfg(feature = "native")]
+pub(crate) mod energon;
+mod foreign;
+pub mod offsets;
+mod record;
+
+use std::collections::BTreeMap;
+
+pub use address::relative_path;
+pub(crate) use address::{folder_of, join};
+
+pub use checksum::{Checksummer, Checksums};
+pub use record::Record;
+
+use crate::options::{KeyCut, OnDuplicate};
+use crate::source::Surroundings;
+use crate::{Error, Kind, Options, Result, Shard, Warning, text};
+
+/// The shards of a dataset, in order, with what is known of each.
+#[derive(Clone, Debug)]
+pub struct Manifest {
+    address: String,
+    /// Where relative addresses start. It is empty or ends in a slash.
+    base: String,
+    records: Vec<Record>,
+    classes: Vec<String>,
+    /// The options that decide what counts as a sample. Other programs' indexes do not say.
+    grouping: Option<Grouping>,
+    is_complete: bool,
+    warnings: Vec<Error>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+struct Grouping {
+    key_cut: KeyCut,
+    splits_duplicates: bool,
+}
+
+impl Grouping {
+    fn of(options: &Options) -> Self {
+        Self {
+            key_cut: options.key_cut,
+            splits_duplicates: options.on_duplicate == OnDuplicate::Split,
+        }
+    }
+}
+
+impl Manifest {
+    /// An empty manifest for samples that are counted under these options.
+    pub fn new(address: &str, options: &Options) -> Self {
+        Self { grouping: Some(Grouping::of(options)), ..Self::foreign(address, Vec::new()) }
+    }
+
+    fn foreign(address: &str, records: Vec<Record>) -> Self {
+        Self {
+            address: address.to_owned(),
+            base: folder_of(address).to_owned(),
+            records,
+            classes: Vec::new(),
+            grouping: None,
+            is_complete: true,
+            warnings: Vec::new(),
+        }
+    }
+
+    /// Reads a manifest of wds, a wids index, timm's `_info.json` or open_clip's `sizes.json`.
+    /// Relative addresses start at the folder of `address`.
+    pub fn parse(
+        address: &str,
+        bytes: &[u8],
+        options: &Options,
+        surroundings: &dyn Surroundings,
+    ) -> Result<Self> {
+        decoded(bytes)
+            .and_then(|json| document::parse(address, &json, options, surroundings))
+            .map_err(|error| error.in_shard(address))
+    }
+
+    /// The file's content. An incomplete manifest says that more shards were to follow.
+    pub fn to_json(&self, is_complete: bool) -> Vec<u8> {
+        document::write(self, is_complete)
+    }
+
+    /// Where the manifest lies.
+    pub fn address(&self) -> &str {
+        &self.address
+    }
+
+    /// Whether wds wrote it.
+    pub fn is_own(&self) -> bool {
+        self.grouping.is_some()
+    }
+
+    /// Whether its writer finished.
+    pub fn is_complete(&self) -> bool {
+        self.is_complete
+    }
+
+    /// Whether wds counted the samples just as these options would.
+    pub fn is_counted_under(&self, options: &Options) -> bool {
+        self.grouping == Some(Grouping::of(options))
+    }
+
+    /// The records, with their addresses as stored.
+    pub fn records(&self) -> &[Record] {
+        &self.records
+    }
+
+    /// Adds a shard, whose addresses are absolute or relative to the manifest.
+    pub fn push(&mut self, mut record: Record) {
+        record.share_fields_with(self.records.last());
+        self.records.push(record);
+    }
+
+    /// The shard at a position, with its addresses resolved.
+    pub fn shard(&self, position: usize) -> Option<Shard> {
+        let record = self.records.get(position)?;
+        let offsets = record.offsets().map(|offsets| join(&self.base, offsets));
+        Some(Shard::recorded(
+            record.clone().at(&join(&self.base, record.url()), offsets.as_deref()),
+        ))
+    }
+
+    /// The number of samples in all shards.
+    pub fn samples(&self) -> u64 {
+        self.records.iter().map(Record::samples).fold(0, u64::saturating_add)
+    }
+
+    /// How many samples have each field.
+    pub fn fields(&self) -> BTreeMap<&str, u64> {
+        let mut totals = BTreeMap::<_, u64>::new();
+        for (name, count) in self.records.iter().flat_map(Record::fields) {
+            let total = totals.entry(name).or_default();
+            *total = total.saturating_add(count);
+        }
+        totals
+    }
+
+    /// What the numbers in the field `cls` stand for, if that is known.
+    pub fn classes(&self) -> &[String] {
+        &self.classes
+    }
+
+    /// Names the classes, in the order of their numbers.
+    pub fn set_classes(&mut self, classes: Vec<String>) {
+        self.classes = classes;
+    }
+
+    pub(crate) fn warnings(&self) -> impl Iterator<Item = Warning> {
+        let unfinished = (!self.is_complete).then(|| {
+            Error::new(
+                Kind::Incomplete,
+                format!(
+                    "the writer has not finished, and lists {} shards so far",
+                    self.records.len()
+                ),
+                "Wait for it or run it again, or accept the shards that exist with `wds index`",
+            )
+        });
+        let causes = self.warnings.iter().cloned().chain(unfinished);
+        causes.map(|cause| Warning::new(cause.in_shard(&self.address)))
+    }
+
+    /// The counts hold only for samples that are grouped as they were then.
+    pub(crate) fn check_grouping(&self, options: &Options) -> Result<()> {
+        let (Some(then), now) = (self.grouping, Grouping::of(options)) else { return Ok(()) };
+        let remedy = match then.key_cut {
+            _ if options.members => return Ok(()),
+            KeyCut::First if now.key_cut != KeyCut::First => "Set `key_cut` to first",
+            KeyCut::Last if now.key_cut != KeyCut::Last => "Set `key_cut` to last",
+            _ if then.splits_duplicates && !now.splits_duplicates => "Set `on_duplicate` to split",
+            _ => return Ok(()),
+        };
+        let remedy = format!("{remedy}, or count the shards again with `wds index`");
+        Err(Error::usage("the samples were counted under other rules", remedy)
+            .in_shard(&self.address))
+    }
+}
+
+fn decoded(bytes: &[u8]) -> Result<std::borrow::Cow<'_, str>> {
+    text::decode(bytes).map_err(|line| malformed(format_args!("line {line} is not UTF-8")))
+}
+
+fn malformed(why: impl std::fmt::Display) -> Error {
+    let remedy = "Correct it, or make a new one from the shards with `wds index`";
+    Error::new(Kind::BadManifest, format!("this manifest cannot be read: {why}"), remedy)
+}

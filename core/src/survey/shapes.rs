@@ -1,0 +1,105 @@
+//! Finds the samples whose fields differ from those of the rest.
+
+use std::collections::{BTreeSet, HashMap};
+
+use foldhash::fast::FixedState;
+
+use super::check::Findings;
+use super::{Severity, Tally};
+use crate::{Error, Kind, ShardList};
+
+/// Dots in keys can give every sample fields of its own. Past this many sets, the rest are only counted.
+const MOST_SHAPES: usize = 10_000;
+
+type Names = BTreeSet<Vec<u8>>;
+
+struct Shape {
+    names: Names,
+    samples: u64,
+    /// Shard, offset and key of the first few.
+    places: Vec<(u64, u64, Vec<u8>)>,
+}
+
+pub(super) struct Shapes {
+    shapes: Vec<Shape>,
+    numbers: HashMap<Names, u32, FixedState>,
+    unnumbered_samples: u64,
+    most_places: usize,
+}
+
+impl Shapes {
+    pub const UNNUMBERED: u32 = u32::MAX;
+
+    pub fn new(most_places: u64) -> Self {
+        let most_places = most_places.try_into().unwrap_or(usize::MAX);
+        Self { shapes: Vec::new(), numbers: HashMap::default(), unnumbered_samples: 0, most_places }
+    }
+
+    /// Returns the dataset's number for each of the shard's shapes.
+    pub fn add(&mut self, tally: &Tally, shard: u64) -> Vec<u32> {
+        let names =
+            tally.shapes.iter().map(|shape| shape.iter().map(|(name, _)| name.clone()).collect());
+        let numbers: Vec<_> = names.map(|names| self.number(names)).collect();
+        for (key, sample) in tally.keyed_samples() {
+            let Some(shape) = self.shapes.get_mut(numbers[sample.shape] as usize) else {
+                self.unnumbered_samples += 1;
+                continue;
+            };
+            shape.samples += 1;
+            if shape.places.len() < self.most_places {
+                shape.places.push((shard, sample.offset, key.to_vec()));
+            }
+        }
+        numbers
+    }
+
+    fn number(&mut self, names: Names) -> u32 {
+        if self.shapes.len() == MOST_SHAPES {
+            return self.numbers.get(&names).copied().unwrap_or(Self::UNNUMBERED);
+        }
+        *self.numbers.entry(names).or_insert_with_key(|names| {
+            self.shapes.push(Shape { names: names.clone(), samples: 0, places: Vec::new() });
+            self.shapes.len() as u32 - 1
+        })
+    }
+
+    /// Whether the two could be parts of one sample.
+    pub fn share_no_field(&self, one: u32, other: u32) -> bool {
+        let both = self.shapes.get(one as usize).zip(self.shapes.get(other as usize));
+        both.is_some_and(|(one, other)| one.names.is_disjoint(&other.names))
+    }
+
+    pub fn finish(&self, shards: &ShardList, findings: &mut Findings) {
+        let Some(usual) =
+            self.shapes.iter().rev().max_by_key(|shape| (shape.samples, shape.names.len()))
+        else {
+            return;
+        };
+        let mut unlisted = self.unnumbered_samples;
+        for shape in self.shapes.iter().filter(|shape| shape.names != usual.names) {
+            unlisted += shape.samples - shape.places.len() as u64;
+            for (shard, offset, key) in &shape.places {
+                findings.add(Severity::Warning, Kind::FieldsDiffer, || {
+                    let problem = format!(
+                        "sample \"{}\" has the fields {}, where {} samples have {}",
+                        String::from_utf8_lossy(key),
+                        listed(&shape.names),
+                        usual.samples,
+                        listed(&usual.names),
+                    );
+                    let remedy = "If that is not meant, keep only whole samples with `wds repack --fields LIST --on-missing skip`";
+                    let error = Error::new(Kind::FieldsDiffer, problem, remedy).at(*offset);
+                    shards.get(*shard).into_iter().fold(error, |error, shard| error.in_shard(shard.url()))
+                });
+            }
+        }
+        findings.add_unlisted(Severity::Warning, Kind::FieldsDiffer, unlisted);
+    }
+}
+
+fn listed(names: &Names) -> String {
+    const MOST_LISTED: usize = 12;
+    let shown: Vec<_> =
+        names.iter().take(MOST_LISTED).map(|name| String::from_utf8_lossy(name)).collect();
+    shown.join(", ") + if names.len() > MOST_LISTED { ", ..." } else { "" }
+}

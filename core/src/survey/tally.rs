@@ -1,0 +1,137 @@
+//! The outline of a shard's samples: where each lies, and which fields it has.
+
+use std::collections::{BTreeMap, HashMap};
+
+use foldhash::fast::FixedState;
+
+use crate::Format;
+use crate::manifest::{Checksummer, Record, offsets};
+
+/// The payloads of one field.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct FieldSizes {
+    /// How many samples have the field.
+    pub count: u64,
+    /// Their bytes together.
+    pub total: u64,
+    /// The smallest payload.
+    pub smallest: u64,
+    /// The largest payload.
+    pub largest: u64,
+}
+
+impl Default for FieldSizes {
+    fn default() -> Self {
+        Self { count: 0, total: 0, smallest: u64::MAX, largest: 0 }
+    }
+}
+
+impl FieldSizes {
+    /// Takes in more payloads of the field.
+    pub fn merge(&mut self, other: Self) {
+        self.count += other.count;
+        self.total = self.total.saturating_add(other.total);
+        self.smallest = self.smallest.min(other.smallest);
+        self.largest = self.largest.max(other.largest);
+    }
+}
+
+/// The fields that some samples have, in their order.
+pub(crate) type Shape = Vec<(Vec<u8>, FieldSizes)>;
+
+/// A sample that a reader would get.
+pub(crate) struct Keyed {
+    key_end: usize,
+    pub offset: u64,
+    pub shape: usize,
+}
+
+#[derive(Default)]
+pub(crate) struct Tally {
+    offsets: Vec<u64>,
+    /// Where the last member ends.
+    pub end: Option<u64>,
+    /// A range of the shard would not give the samples that reading it all gives.
+    pub is_irregular: bool,
+    pub shapes: Vec<Shape>,
+    shape_numbers: HashMap<Vec<Vec<u8>>, usize, FixedState>,
+    last_shape: usize,
+    keeps_keys: bool,
+    keys: Vec<u8>,
+    pub keyed: Vec<Keyed>,
+}
+
+impl Tally {
+    pub fn with_keys() -> Self {
+        Self { keeps_keys: true, ..Self::default() }
+    }
+
+    /// A sample without fields is one that readers skip. It still has a number.
+    pub fn add<'a>(
+        &mut self,
+        key: &[u8],
+        offset: u64,
+        fields: Option<impl Iterator<Item = (&'a [u8], u64)> + Clone>,
+    ) {
+        self.offsets.push(offset);
+        let Some(fields) = fields else { return };
+        let names = fields.clone().map(|(name, _)| name);
+        let is_as_last = |shape: &Shape| shape.iter().map(|(name, _)| &name[..]).eq(names.clone());
+        if !self.shapes.get(self.last_shape).is_some_and(is_as_last) {
+            let number = self.shape_numbers.entry(names.clone().map(Vec::from).collect());
+            self.last_shape = *number.or_insert_with(|| {
+                self.shapes
+                    .push(names.map(|name| (name.to_vec(), FieldSizes::default())).collect());
+                self.shapes.len() - 1
+            });
+        }
+        for ((_, sizes), (_, size)) in self.shapes[self.last_shape].iter_mut().zip(fields) {
+            sizes.merge(FieldSizes { count: 1, total: size, smallest: size, largest: size });
+        }
+        if self.keeps_keys {
+            self.keys.extend_from_slice(key);
+            self.keyed.push(Keyed { key_end: self.keys.len(), offset, shape: self.last_shape });
+        }
+    }
+
+    pub fn keyed_samples(&self) -> impl Iterator<Item = (&[u8], &Keyed)> {
+        let mut start = 0;
+        self.keyed.iter().map(move |sample| {
+            (&self.keys[std::mem::replace(&mut start, sample.key_end)..sample.key_end], sample)
+        })
+    }
+
+    pub fn samples(&self) -> u64 {
+        self.offsets.len() as u64
+    }
+
+    pub fn fields(&self) -> BTreeMap<String, FieldSizes> {
+        let mut fields = BTreeMap::<_, FieldSizes>::new();
+        for (name, sizes) in self.shapes.iter().flatten() {
+            fields.entry(String::from_utf8_lossy(name).into_owned()).or_default().merge(*sizes);
+        }
+        fields
+    }
+
+    /// The shard's record, and its offsets file if it can be read by range.
+    pub fn index(&self, url: &str, file: &Checksummer, compression: Option<Format>) -> Indexed {
+        let counts = self.fields().into_iter().map(|(name, sizes)| (name, sizes.count));
+        let tar_size = self.end.max(self.offsets.last().copied()).unwrap_or(0);
+        let record = Record::measured(url, (self.samples(), tar_size), counts, file, compression);
+        let end = self.end.filter(|_| compression.is_none() && !self.is_irregular);
+        let offsets =
+            end.map(|end| offsets::encode(&record, self.offsets.iter().copied().chain([end])));
+        Indexed { record, offsets }
+    }
+}
+
+/// What a manifest needs of one shard.
+#[derive(Clone, Debug)]
+pub struct Indexed {
+    /// The shard's line.
+    pub record: Record,
+    /// The content of its offsets file. A shard has none if it is compressed, has hard links or
+    /// damage, or holds several archives.
+    pub offsets: Option<Vec<u8>>,
+}

@@ -1,0 +1,275 @@
+//! Writes shards from a folder of files, or from a list of them.
+
+use std::fs;
+use std::path::Path;
+
+use walkdir::WalkDir;
+use wds_core::gather::{Columns, Content, Gathered, Recipe};
+use wds_core::options::KeyCut;
+use wds_core::source::Surroundings;
+use wds_core::{Counters, Error, Kind, Options, Result, Warning};
+
+use super::{Observer, Unit, pass_on_warnings, skip_or_fail};
+use crate::failure::cannot;
+use crate::unix::path_of;
+use crate::workers::{Workers, thread_count};
+use crate::{Local, Writer, Written};
+
+/// A job reads this much, so that handing it over costs little.
+const JOB_BYTES: u64 = 1 << 20;
+const JOB_SAMPLES: usize = 256;
+
+/// What [`create`] does beyond its options.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Creation {
+    /// The folders directly in the input are classes.
+    pub classes: bool,
+    /// Replace the keys by the samples' numbers.
+    pub renumber: bool,
+    /// Where a list's relative paths start. By default, at the list.
+    pub root: Option<String>,
+    /// What a list's columns are for.
+    pub columns: Columns,
+}
+
+/// Writes a sample for each key in a folder, or for each row of a list. All names are checked and
+/// all files looked for before the first byte is written.
+pub fn create(
+    input: &str,
+    pattern: &str,
+    options: &Options,
+    how: &Creation,
+    observer: &dyn Observer,
+) -> Result<(Written, Counters)> {
+    // Dots in keys are replaced, so the shards suit readers that cut at the first.
+    let mut for_readers = options.clone();
+    for_readers.key_cut = KeyCut::First;
+    let writer = &mut Writer::create(pattern, &for_readers)?;
+    let mut counters = Counters::default();
+    let gather = |counters: &mut Counters| {
+        let mut gathered = if Path::new(input).is_dir() {
+            from_folder(input, options, how, observer, counters)?
+        } else if how.classes {
+            return Err(Error::usage(
+                "--classes needs a folder",
+                "For a list, name a --label-column",
+            ));
+        } else {
+            let beside = &input[..input.rfind('/').map_or(0, |slash| slash + 1)];
+            Gathered::from_list(
+                &Local.read(input, u64::MAX)?,
+                how.root.as_deref().unwrap_or(beside),
+                &how.columns,
+                &Local,
+            )?
+        };
+        if how.renumber {
+            gathered.renumber();
+        }
+        for warning in &gathered.warnings {
+            observer.warn(&Warning::new(warning.cause().clone().in_shard(input)));
+        }
+        gathered.check().map(|()| gathered)
+    };
+    let mut gathered = gather(&mut counters).map_err(|error| error.in_shard(input))?;
+    if options.shuffle {
+        gathered.shuffle(options.seed);
+    }
+    writer.set_classes(gathered.classes);
+    writer.protect(gathered.recipes.iter().flat_map(files).chain([Path::new(input)]))?;
+    let sized = measure(gathered.recipes, options, observer, &mut counters)?;
+    if sized.is_empty() {
+        let remedy = "Name a folder with files such as 0001.jpg, or a list with rows";
+        return Err(Error::new(Kind::NoSamples, "there is no sample here", remedy).in_shard(input));
+    }
+    write(sized, writer, options, observer)?;
+    let written = writer.finish();
+    pass_on_warnings(writer, observer);
+    Ok((written?, counters))
+}
+
+fn from_folder(
+    root: &str,
+    options: &Options,
+    how: &Creation,
+    observer: &dyn Observer,
+    counters: &mut Counters,
+) -> Result<Gathered> {
+    observer.begin("listing", None, Unit::Items);
+    let (mut files, mut folders, mut hidden) = (Vec::new(), Vec::new(), 0);
+    let is_shown = |entry: &walkdir::DirEntry| {
+        let name = entry.file_name().as_encoded_bytes();
+        let is_hidden = name.starts_with(b".") || name == b"__MACOSX";
+        hidden += u64::from(is_hidden);
+        !is_hidden
+    };
+    for entry in
+        WalkDir::new(root).min_depth(1).follow_links(true).into_iter().filter_entry(is_shown)
+    {
+        observer.advance(1);
+        let entry = match entry {
+            Ok(entry) => entry,
+            Err(error) => {
+                let path =
+                    error.path().map_or(root.into(), |path| path.to_string_lossy().into_owned());
+                match error.io_error() {
+                    // An editor's lock file is a hidden link to nowhere.
+                    Some(_)
+                        if path.rsplit('/').next().is_some_and(|name| name.starts_with('.')) => {}
+                    Some(error) => skip_or_fail(
+                        unreadable(Path::new(&path), error),
+                        options,
+                        observer,
+                        counters,
+                    )?,
+                    None => observer.warn(&left_out(
+                        Kind::Symlink,
+                        "a link to a folder above it",
+                        &path,
+                    )),
+                }
+                continue;
+            }
+        };
+        let relative =
+            entry.path().strip_prefix(root).unwrap_or(entry.path()).as_os_str().as_encoded_bytes();
+        if entry.file_type().is_file() {
+            files.push(relative.to_vec());
+        } else if !entry.file_type().is_dir() {
+            observer.warn(&left_out(
+                Kind::SpecialMember,
+                "no regular file",
+                &entry.path().to_string_lossy(),
+            ));
+        } else if entry.depth() == 1 {
+            folders.push(relative.to_vec());
+        }
+    }
+    counters.skipped_members += hidden;
+    Gathered::from_folder(root.as_bytes(), &files, options.key_cut, how.classes.then_some(folders))
+}
+
+/// Each recipe whose files exist, with their size.
+fn measure(
+    recipes: Vec<Recipe>,
+    options: &Options,
+    observer: &dyn Observer,
+    counters: &mut Counters,
+) -> Result<Vec<(Recipe, u64)>> {
+    observer.begin("finding", Some(recipes.len() as u64), Unit::Items);
+    let size = |recipe: &Recipe| {
+        let size = |path| {
+            let metadata = fs::metadata(path).map_err(|error| unreadable(path, &error))?;
+            let is_folder = || unreadable(path, &std::io::ErrorKind::IsADirectory.into());
+            if metadata.is_dir() { Err(is_folder()) } else { Ok(metadata.len()) }
+        };
+        files(recipe).map(size).sum::<Result<u64>>().map_err(|error| match &*recipe.origin {
+            "" => error,
+            origin => error.with_remedy(format!(
+                "Correct {origin} of the list, or name the files' folder with --root"
+            )),
+        })
+    };
+    let mut sized = Vec::with_capacity(recipes.len());
+    let mut recipes = recipes.into_iter();
+    let groups = std::iter::repeat_with(|| recipes.by_ref().take(JOB_SAMPLES).collect::<Vec<_>>());
+    let jobs = groups.take_while(|group| !group.is_empty());
+    let jobs = jobs.map(|group| {
+        move || group.into_iter().map(|recipe| (size(&recipe), recipe)).collect::<Vec<_>>()
+    });
+    Workers::new(options).run(jobs, |group| {
+        observer.advance(group.len() as u64);
+        group.into_iter().try_for_each(|(size, recipe)| match size {
+            Ok(size) => {
+                sized.push((recipe, size));
+                Ok(())
+            }
+            Err(error) => {
+                counters.skipped_samples += 1;
+                skip_or_fail(error, options, observer, counters)
+            }
+        })
+    })?;
+    Ok(sized)
+}
+
+fn write(
+    sized: Vec<(Recipe, u64)>,
+    writer: &mut Writer,
+    options: &Options,
+    observer: &dyn Observer,
+) -> Result<()> {
+    observer.begin("writing", Some(sized.iter().map(|(_, size)| size).sum()), Unit::Bytes);
+    // A sample larger than this is read only when its turn has come, so that few are held at once.
+    let largest_ahead = options.memory_budget / (2 * thread_count(options) as u64 + 1);
+    let mut sized = sized.into_iter();
+    let jobs = std::iter::from_fn(|| {
+        let (mut group, mut bytes) = (Vec::new(), 0);
+        while bytes < JOB_BYTES
+            && group.len() < JOB_SAMPLES
+            && let Some((recipe, size)) = sized.next()
+        {
+            bytes += size;
+            group.push((recipe, size));
+        }
+        (!group.is_empty()).then_some(move || {
+            for (recipe, _) in group.iter_mut().filter(|(_, size)| *size <= largest_ahead) {
+                load(recipe)?;
+            }
+            Ok(group)
+        })
+    });
+    Workers::new(options).run(jobs, |group: Result<Vec<_>>| {
+        for (mut recipe, size) in group? {
+            load(&mut recipe)?;
+            let fields =
+                recipe.fields.iter().map(|(name, Content::Bytes(bytes) | Content::File(bytes))| {
+                    (&name[..], &bytes[..])
+                });
+            writer.write(&recipe.key, &fields.collect::<Vec<_>>())?;
+            pass_on_warnings(writer, observer);
+            observer.advance(size);
+        }
+        Ok(())
+    })
+}
+
+/// Replaces each file by its bytes.
+fn load(recipe: &mut Recipe) -> Result<()> {
+    for (_, content) in &mut recipe.fields {
+        if let Content::File(path) = content {
+            *content = Content::Bytes(
+                fs::read(path_of(path)).map_err(|error| unreadable(path_of(path), &error))?,
+            );
+        }
+    }
+    Ok(())
+}
+
+fn files(recipe: &Recipe) -> impl Iterator<Item = &Path> {
+    recipe.fields.iter().filter_map(|(_, content)| match content {
+        Content::File(path) => Some(path_of(path)),
+        Content::Bytes(_) => None,
+    })
+}
+
+fn unreadable(path: &Path, error: &std::io::Error) -> Error {
+    let error = cannot("read the file", error).in_shard(&path.to_string_lossy());
+    if error.kind() == Kind::NotFound {
+        error.with_remedy("Mend or remove the link, or set `on_error` to skip")
+    } else {
+        error
+    }
+}
+
+fn left_out(kind: Kind, what: &str, path: &str) -> Warning {
+    Warning::new(
+        Error::new(
+            kind,
+            format!("this is {what}, and is left out"),
+            "Remove it if it is not needed",
+        )
+        .in_shard(path),
+    )
+}

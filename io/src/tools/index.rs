@@ -1,0 +1,192 @@
+//! Builds the manifest of existing shards, and reads only those that no earlier manifest vouches for.
+
+use std::collections::HashMap;
+use std::fs;
+use std::sync::Arc;
+use std::time::{Duration, Instant, SystemTime};
+
+use wds_core::manifest::{Checksummer, Record, offsets};
+use wds_core::source::{Location, Surroundings};
+use wds_core::survey::{Indexed, Outline, Survey};
+use wds_core::{Class, Counters, Error, Manifest, Options, Result, Shard, ShardList};
+
+use super::survey::Surveyor;
+use super::{Observer, local_metadata, local_path};
+use crate::Local;
+use crate::failure::{cannot, in_the_way};
+use crate::manifest_file::{ManifestFile, OffsetsFolder, absolute};
+use crate::staged::Staged;
+use crate::unix;
+
+/// How much work a kill can cost.
+const CHECKPOINT_INTERVAL: Duration = Duration::from_secs(5);
+
+/// What [`index`] did.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Indexing {
+    /// The shards in the manifest.
+    pub shards: u64,
+    /// The samples in them.
+    pub samples: u64,
+    /// How many of the shards were known already, and so were not read.
+    pub unchanged: u64,
+    /// What was skipped in the others.
+    pub counters: Counters,
+}
+
+/// Shards that were indexed before, by their absolute address, each with the time of that.
+#[derive(Default)]
+struct Known(HashMap<String, (Record, SystemTime)>);
+
+/// Writes a manifest and offsets files. Manifests among the sources are merged into it. With
+/// `rescan`, every shard is read.
+pub fn index(
+    shards: &ShardList,
+    path: &str,
+    options: &Options,
+    rescan: bool,
+    observer: Arc<dyn Observer>,
+) -> Result<Indexing> {
+    let mut file = ManifestFile::new(path, options)?;
+    let (path, checkpoint) = (file.path().to_owned(), format!("{}.partial", file.path()));
+    let (earlier, interrupted) = (own_manifest(&path, options), own_manifest(&checkpoint, options));
+    check_output(shards, &path, earlier.is_some() || options.overwrite)?;
+    let classes = [shards.classes()?, earlier.as_ref().map_or(&[], Manifest::classes)];
+    file.manifest.set_classes(
+        classes.into_iter().find(|classes| !classes.is_empty()).unwrap_or_default().to_vec(),
+    );
+    let mut known = Known::default();
+    if !rescan {
+        // Nothing tells whether a command still gives the same shard, so indexing again reads it again.
+        earlier.iter().for_each(|manifest| known.add(manifest, options, false));
+        for manifest in shards.manifests().chain(&interrupted) {
+            known.add(manifest, options, absolute(manifest.address()) != absolute(&path));
+        }
+    }
+
+    // The file system's clock, which on a network is not this machine's.
+    let began = Staged::create(&path)?.file.metadata().and_then(|metadata| metadata.modified());
+    let began = began.map_err(|error| cannot("create the file", &error).in_shard(&path))?;
+    let save = |manifest: &Manifest, path: &str, is_complete| {
+        let staged = Staged::with_content(path, &manifest.to_json(is_complete))?;
+        // A shard that changes while this runs then counts as newer than its record.
+        let _ = staged.file.set_modified(began);
+        staged.commit(true)
+    };
+    let (mut rules, folder) = (options.clone(), file.offsets.clone());
+    rules.fields.clear();
+    let job =
+        move |surveyor: &Surveyor, shard| index_shard(surveyor, shard, &known, &folder, &rules);
+    let (mut done, mut saved) = (Indexing::default(), Instant::now());
+    shards.warnings().for_each(|warning| observer.warn(&warning));
+    let outcome = Surveyor::run((shards, options), observer.clone(), job, |(record, outline)| {
+        done.unchanged += u64::from(outline.is_none());
+        if let Some(outline) = outline {
+            outline.warnings().iter().for_each(|warning| observer.warn(warning));
+            done.counters.add(outline.counters());
+        }
+        record.map_or(Ok(()), |record| file.add(record))?;
+        if saved.elapsed() >= CHECKPOINT_INTERVAL {
+            save(&file.manifest, &checkpoint, false)?;
+            saved = Instant::now();
+        }
+        Ok(())
+    });
+    (done.shards, done.samples) = (file.manifest.records().len() as u64, file.manifest.samples());
+    if outcome.is_err() && done.shards > done.unchanged {
+        let _ = save(&file.manifest, &checkpoint, false);
+    }
+    outcome?;
+    if done.shards == 0 {
+        return Err(Error::new(
+            wds_core::Kind::NotFound,
+            "no shard could be read",
+            "Look at the warnings",
+        ));
+    }
+    save(&file.manifest, &path, true)?;
+    let _ = fs::remove_file(checkpoint);
+    file.tidy();
+    Ok(done)
+}
+
+/// The record, unless the shard is skipped for want of its bytes, and the outline if it was read.
+fn index_shard(
+    surveyor: &Surveyor,
+    shard: Shard,
+    known: &Known,
+    folder: &OffsetsFolder,
+    options: &Options,
+) -> Result<(Option<Record>, Option<Outline>)> {
+    if let Some(indexed) = known.unchanged(&shard) {
+        surveyor.observer.advance(indexed.record.size().unwrap_or(0));
+        return Ok((Some(folder.store(&indexed)?), None));
+    }
+    let outline = surveyor.outline(Survey::new(shard, options)?);
+    let is_read =
+        outline.warnings().iter().all(|warning| warning.cause().kind().class() != Class::Io);
+    let record = is_read.then(|| folder.store(outline.indexed()?)).transpose()?;
+    Ok((record, Some(outline)))
+}
+
+fn own_manifest(path: &str, options: &Options) -> Option<Manifest> {
+    // A shard that was named by mistake is not worth reading whole.
+    Local.read(path, 512).ok().filter(|start| !start.contains(&0))?;
+    let bytes = Local.read(path, u64::MAX).ok()?;
+    Manifest::parse(path, &bytes, options, &Local).ok().filter(Manifest::is_own)
+}
+
+fn check_output(shards: &ShardList, path: &str, may_replace: bool) -> Result<()> {
+    if shards.iter().any(|shard| shard.location() == Location::StandardInput) {
+        return Err(Error::usage(
+            "a manifest cannot name standard input",
+            "Save the shard to a file",
+        ));
+    }
+    let Ok(output) = fs::metadata(path) else { return Ok(()) };
+    let is_output = |shard| {
+        local_metadata(&shard)
+            .is_some_and(|found| unix::identity(&found) == unix::identity(&output))
+    };
+    if !output.is_file() || shards.iter().any(is_output) {
+        return Err(Error::usage(
+            "this is a shard, or no regular file",
+            "Name a file such as train.json",
+        )
+        .in_shard(path));
+    }
+    if may_replace { Ok(()) } else { Err(in_the_way(path)) }
+}
+
+impl Known {
+    fn add(&mut self, manifest: &Manifest, options: &Options, with_commands: bool) {
+        let made = fs::metadata(manifest.address()).and_then(|metadata| metadata.modified());
+        let (Ok(made), true) = (made, manifest.is_counted_under(options)) else { return };
+        for shard in (0..manifest.records().len()).filter_map(|position| manifest.shard(position)) {
+            let address = absolute(shard.url()).or(with_commands.then(|| shard.url().to_owned()));
+            self.0.extend(
+                address
+                    .zip(shard.record())
+                    .map(|(address, record)| (address, (record.clone(), made))),
+            );
+        }
+    }
+
+    fn unchanged(&self, shard: &Shard) -> Option<Indexed> {
+        let (record, made) = self.0.get(absolute(shard.url()).as_deref().unwrap_or(shard.url()))?;
+        if let Some(path) = local_path(shard) {
+            let metadata =
+                local_metadata(shard).filter(|metadata| unix::last_change(metadata) <= *made)?;
+            let mut head = Checksummer::default();
+            head.push(&Local.read(&path, Checksummer::HEAD_SIZE).ok()?);
+            record.check_size(metadata.len()).and(record.check_head(head.checksums())).ok()?;
+        }
+        let read = |path| fs::read(path).ok().filter(|file| offsets::check(record, file).is_ok());
+        let offsets = match record.offsets() {
+            Some(path) => Some(read(path)?),
+            None => None,
+        };
+        Some(Indexed { record: record.clone().at(shard.url(), None), offsets })
+    }
+}

@@ -1,0 +1,104 @@
+//! Work on whole datasets: what the `wds` command does beyond reading.
+
+mod create;
+mod extract;
+mod index;
+mod repack;
+mod sort;
+mod survey;
+
+use std::fs;
+
+use wds_core::source::Location;
+use wds_core::{Batch, Counters, Error, Options, Result, Sample, Shard, ShardList, Warning};
+
+pub use create::{Creation, create};
+pub use extract::{Extracted, extract};
+pub use index::{Indexing, index};
+pub use repack::{Repacking, repack};
+pub use survey::{check, check_size, outline};
+
+use crate::{Loader, Writer};
+
+/// What progress is counted in.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Unit {
+    /// Bytes.
+    Bytes,
+    /// Files or samples.
+    Items,
+}
+
+/// Hears how long work is going. It may be called from several threads.
+pub trait Observer: Send + Sync {
+    /// A stage of the work begins.
+    fn begin(&self, _stage: &'static str, _total: Option<u64>, _unit: Unit) {}
+
+    /// So much more of it is done.
+    fn advance(&self, _amount: u64) {}
+
+    /// The user should know this.
+    fn warn(&self, warning: &Warning);
+}
+
+/// The size of all the shards, if each is a file.
+fn total_size(shards: &ShardList) -> Option<u64> {
+    shards.iter().map(|shard| local_metadata(&shard).map(|metadata| metadata.len())).sum()
+}
+
+fn local_metadata(shard: &Shard) -> Option<fs::Metadata> {
+    fs::metadata(local_path(shard)?).ok().filter(fs::Metadata::is_file)
+}
+
+fn local_path(shard: &Shard) -> Option<String> {
+    match shard.location() {
+        Location::Path(path) => Some(path.into_owned()),
+        _ => None,
+    }
+}
+
+/// Reads everything in stored order.
+fn for_each_sample(
+    shards: &ShardList,
+    options: &Options,
+    observer: &dyn Observer,
+    mut warn: impl FnMut(&Warning),
+    mut each: impl FnMut(&Sample) -> Result<()>,
+) -> Result<Counters> {
+    /// Asking for the counters takes the loader's lock.
+    const PROGRESS_STEP: u64 = 1 << 20;
+    observer.begin("reading", total_size(shards), Unit::Bytes);
+    let mut loader = Loader::new(shards.clone(), &options.in_stored_order())?;
+    let (mut reported, mut unreported) = (0, 0);
+    loop {
+        let batch = loader.next_batch();
+        std::iter::from_fn(|| loader.next_warning()).for_each(|warning| warn(&warning));
+        let Some(batch): Option<Batch> = batch? else { return loader.counters() };
+        batch.into_iter().try_for_each(&mut each)?;
+        unreported += batch.memory();
+        if unreported >= PROGRESS_STEP {
+            let read = loader.counters()?.bytes_read;
+            observer.advance(read - reported);
+            (reported, unreported) = (read, 0);
+        }
+    }
+}
+
+/// Applies `on_error` to one sample or file.
+fn skip_or_fail(
+    error: Error,
+    options: &Options,
+    observer: &dyn Observer,
+    counters: &mut Counters,
+) -> Result<()> {
+    if !options.skips(&error) {
+        return Err(error);
+    }
+    counters.skipped_errors += 1;
+    observer.warn(&Warning::skipped(error));
+    Ok(())
+}
+
+fn pass_on_warnings(writer: &mut Writer, observer: &dyn Observer) {
+    std::iter::from_fn(|| writer.next_warning()).for_each(|warning| observer.warn(&warning));
+}

@@ -1,0 +1,187 @@
+"""`wds create` from folders and lists, and `wds extract` back."""
+
+import json
+import os
+import tarfile
+
+import pytest
+from support import keys, link, oracle, read_files, tar_bytes, wds, wds_json, write_files
+
+
+def created(source, tmp_path, *flags, warns=""):
+    done = wds("create", source, "-o", tmp_path / "out/s.tar", "--overwrite", *flags)
+    assert warns in done.errors if warns else done.errors == ""
+    return oracle(tmp_path / "out/s.tar")
+
+
+def classes(tmp_path):
+    return wds_json("info", tmp_path / "out/s.manifest.json")[0]["classes"]
+
+
+def test_a_folder_is_grouped_by_key_and_its_links_are_followed(tmp_path):
+    outside = write_files(tmp_path / "outside", {"c.txt": "far"})
+    names = ["a.JPG", "a.cls", "a-b.cls", "a/x.txt", "README", ".DS_Store", ".git/objects.pack"]
+    folder = write_files(tmp_path / "in", {name: name for name in names})
+    (folder / "linked").symlink_to(outside)
+    (folder / "b.txt").symlink_to("a.cls")
+    (folder / "a/loop").symlink_to(folder)
+    os.mkfifo(folder / "pipe.txt")
+    assert created(folder, tmp_path, warns='1, such as "README"') == [
+        ("a", {"jpg": b"a.JPG", "cls": b"a.cls"}),
+        ("a-b", {"cls": b"a-b.cls"}),
+        ("a/x", {"txt": b"a/x.txt"}),
+        ("b", {"txt": b"a.cls"}),
+        ("linked/c", {"txt": b"far"}),
+    ]
+    (folder / "broken.txt").symlink_to("nowhere")
+    assert "broken.txt" in wds("create", folder, "-o", tmp_path / "no.tar", status=1).errors
+    assert len(created(folder, tmp_path, "--on-error=skip", warns="broken.txt")) == 5
+
+
+def test_class_folders_and_dots_in_names(tmp_path):
+    names = ["dog/dog.1.jpg", "dog/dog.2.jpg", "cat/cat.3.jpg", "empty/.keep", "notes.txt"]
+    folder = write_files(tmp_path / "in", dict.fromkeys(names, "x"))
+    created(folder, tmp_path, "--classes", warns="--key-cut")
+    samples = created(folder, tmp_path, "--classes", "--key-cut=last", warns="no class folder")
+    assert [(key, fields["cls"]) for key, fields in samples] == [
+        ("cat/cat_3", b"0"),
+        ("dog/dog_1", b"1"),
+        ("dog/dog_2", b"1"),
+    ]
+    assert classes(tmp_path) == ["cat", "dog", "empty"]
+
+
+def test_shuffling_depends_on_the_seed(tmp_path):
+    folder = write_files(tmp_path / "in", {f"{n:02}.txt": str(n) for n in range(50)})
+    plain, *shuffled = (
+        created(folder, tmp_path, *flags) for flags in ([], ["--shuffle"], ["--shuffle"], ["--shuffle", "--seed=1"])
+    )
+    assert plain != shuffled[0] == shuffled[1] != shuffled[2] and sorted(shuffled[2]) == plain
+
+
+@pytest.mark.parametrize(("names", "says"), [(["a.jpg", "a.JPG"], "twice"), (["README"], "no sample")])
+def test_a_folder_that_cannot_be_written_leaves_nothing(names, says, tmp_path):
+    folder = write_files(tmp_path / "in", dict.fromkeys(names, ""))
+    assert says in wds("create", folder, "-o", tmp_path / "out/%d.tar", status=1).errors
+    assert read_files(tmp_path / "out") == {}
+
+
+@pytest.fixture
+def speech(tmp_path):
+    return write_files(tmp_path / "speech", {"wavs/one.wav": "1", "wavs/two.WAV": "2"})
+
+
+CSV = 'ID,wav,label,wrd,duration\nu1,wavs/one.wav,yes,"Well, ""hi""",1.5\nu2,$data_root/wavs/two.WAV,no,café,2\n'
+ROWS = [
+    {"id": "u1", "wav": "wavs/one.wav", "label": "yes", "words": 'Well, "hi"', "duration": "1.5"},
+    {"id": "u2", "wav": "{data_root}/wavs/two.WAV", "label": "no", "words": "café", "duration": "2"},
+]
+SEMICOLONS = CSV.replace(",", ";").replace("Well;", "Well,")
+SAVED = {
+    "plain": CSV,
+    "marked": "\ufeff" + CSV.replace("\n", "\r\n"),
+    "semicolons": "sep=;\n" + SEMICOLONS.replace("\nu2", "\n;;;;\n\nu2"),
+    "title": "Recordings, 2026;;;;\n\n" + SEMICOLONS,
+    "unicode text": SEMICOLONS.replace(";", "\t").replace("wavs/one", "wavs\\one").encode("utf-16"),
+    "joined": CSV.replace("\nu2", "\n" + CSV.splitlines()[0] + "\nu2"),
+    "keyed": json.dumps({row["id"]: {k: v for k, v in row.items() if k != "id"} for row in ROWS}, indent=2),
+    "array": "\ufeff" + json.dumps(ROWS),
+    "lines": "\r\n\r\n".join(map(json.dumps, ROWS)),
+}
+
+
+@pytest.mark.parametrize("form", SAVED)
+def test_lists_read_alike_however_they_were_saved(speech, form, tmp_path):
+    write_files(speech, {"list": SAVED[form]})
+    assert created(speech / "list", tmp_path, warns="Recordings" if form == "title" else "") == [
+        ("u1", {"wav": b"1", "cls": b"1", "txt": b'Well, "hi"', "json": b'{"label":"yes","duration":"1.5"}'}),
+        ("u2", {"wav": b"2", "cls": b"0", "txt": "café".encode(), "json": b'{"label":"no","duration":"2"}'}),
+    ]
+    assert classes(tmp_path) == ["no", "yes"]
+
+
+@pytest.mark.parametrize(
+    ("content", "flags", "first"),
+    [
+        ("wavs/one.wav,7\nwavs/two.WAV,3\n", [], ("wavs/one", {"wav": b"1", "cls": b"7"})),
+        ("wavs/one.wav\nwavs/two.WAV\n", [], ("wavs/one", {"wav": b"1"})),
+        (
+            'path\tsentence\none.wav\t"No, he said\ntwo.WAV\tyes\n',
+            ["--root=speech/wavs"],
+            ("one", {"wav": b"1", "txt": b'"No, he said'}),
+        ),
+        (
+            "mix,clean,who\nwavs/one.wav,wavs/two.WAV,7.0\nwavs/two.WAV,wavs/one.wav,1e0\n",
+            ["--label-column=who"],
+            ("wavs/one", {"mix.wav": b"1", "clean.wav": b"2", "cls": b"7"}),
+        ),
+        (
+            '{"audio_filepath": "wavs/one.wav", "offset": 1.50}\n' * 2,
+            ["--renumber"],
+            ("0000000000", {"wav": b"1", "json": b'{"offset":1.50}'}),
+        ),
+    ],
+)
+def test_columns(speech, content, flags, first, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    samples = created(write_files(speech, {"list": content}) / "list", tmp_path, *flags)
+    assert samples[0] == first and len(samples) == 2
+
+
+@pytest.mark.parametrize(
+    ("content", "says"),
+    [
+        (CSV.replace("two.WAV", "gone.wav"), "line 3"),
+        (CSV.replace("u2", "u1"), "(line 2) (line 3)"),
+        (CSV.replace("wavs/one.wav", ""), 'line 2 has nothing in column "wav"'),
+        (CSV.replace('"""', ""), "line 2 has a quote"),
+        (CSV.replace("café", "a,b"), "line 3 has 6 values"),
+        (CSV.encode("cp1252"), "line 3 is not UTF-8"),
+        (SAVED["keyed"].replace("u2", "u1"), 'the key "u1"'),
+        (SAVED["lines"][:-3], "line 3"),
+        ("// exported\n" + SAVED["lines"], "no valid JSON"),
+    ],
+)
+def test_a_bad_list_names_its_line_before_anything_is_written(speech, content, says, tmp_path):
+    write_files(speech, {"list": content})
+    assert says in wds("create", speech / "list", "-o", tmp_path / "out/%d.tar", "--max-count=1", status=1).errors
+    assert read_files(tmp_path / "out") == {}
+
+
+@pytest.mark.parametrize(("label", "says"), [("n/a", 'line 3 has the label "n/a"'), ("", "no field cls: 1")])
+def test_an_odd_label_among_numbers_is_warned_of(speech, label, says, tmp_path):
+    write_files(speech, {"list": f"path,label\nwavs/one.wav,7\nwavs/two.WAV,{label}\n"})
+    assert len(created(speech / "list", tmp_path, warns=says)) == 2
+
+
+def test_extract_gives_the_members_or_the_chosen_fields(tmp_path):
+    members = [("./d/a.JPG", "1"), ("./d/a.cls", "2"), ("README", "3"), link("/b.jpg", "d/a.JPG")]
+    (tmp_path / "s.tar").write_bytes(tar_bytes(members))
+    assert wds_json("extract", tmp_path / "s.tar", "-o", tmp_path / "all") == [{"files": 4, "bytes": 4}]
+    assert read_files(tmp_path / "all") == {"d/a.JPG": b"1", "d/a.cls": b"2", "README": b"3", "b.jpg": b"1"}
+    assert "--overwrite" in wds("extract", tmp_path / "s.tar", "-o", tmp_path / "all", status=1).errors
+    wds("extract", tmp_path / "s.tar", "-o", tmp_path / "some", "--fields=jpg")
+    assert read_files(tmp_path / "some") == {"d/a.jpg": b"1", "b.jpg": b"1"}
+
+
+@pytest.mark.parametrize(
+    ("members", "status"),
+    [
+        ([("../outside/kept.txt", "x")], 1),
+        ([("d/../../outside/new.txt", "x")], 1),
+        ([link("up", "../outside", tarfile.SYMTYPE), ("up/kept.txt", "x")], 0),
+        ([link("h.txt", "../outside/kept.txt"), ("h.txt", "x")], 1),
+        ([("old-folder-link/kept.txt", "x")], 1),
+        ([("old-link.txt", "x"), ("old-hard-link.txt", "x")], 0),
+        ([("s.tar", "x")], 1),
+    ],
+)
+def test_extract_never_writes_outside_its_folder_or_over_its_input(members, status, tmp_path):
+    outside = write_files(tmp_path / "outside", {"kept.txt": "kept"})
+    folder = write_files(tmp_path / "folder", {"s.tar": tar_bytes([("a.txt", ""), *members])})
+    (folder / "old-folder-link").symlink_to(outside)
+    (folder / "old-link.txt").symlink_to(outside / "kept.txt")
+    (folder / "old-hard-link.txt").hardlink_to(outside / "kept.txt")
+    wds("extract", folder / "s.tar", "-o", folder, "--overwrite", status=status)
+    assert read_files(outside) == {"kept.txt": b"kept"}
+    assert keys(folder / "s.tar", "--on-error=skip")[0] == "a"
