@@ -21,6 +21,7 @@ demo: stage
 test: stage
 	cargo test --locked --workspace
 	cargo test --locked --package wds-core --no-default-features
+	scripts/test-wasm.sh
 	cargo build --locked --package wds-ffi --no-default-features --target-dir "$(TARGET)/no-io"
 	scripts/install.sh "$(TARGET)/no-io/debug" "$(STAGE)-no-io"
 	scripts/test.sh
@@ -39,7 +40,7 @@ bench: stage
 		$(CC) -std=c99 -O2 bench/$$program.c -o build/$$program -I"$(STAGE)/include" -L"$(STAGE)/lib" \
 			-Wl,-rpath,"$(STAGE)/lib" -lwds || exit; \
 	done
-	scripts/tool.sh time >/dev/null
+	scripts/tool.sh time >/dev/null && scripts/tool.sh strace >/dev/null
 	python=$$(scripts/tool.sh python-bench) && $$python/python bench/run.py --data "$$(scripts/tool.sh bench-data)" \
 		--wds "$(STAGE)/bin/wds" --c-api build/c_api --c-writer build/c_writer \
 		--peers "$(TARGET)/peers/release/wds-peers" $(ONLY)

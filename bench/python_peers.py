@@ -36,7 +36,9 @@ def time_webdataset(shards: list[str], processes: int) -> dict[str, float]:
     return {"seconds": time.perf_counter() - start, "checksum": checksum}
 
 
-def time_dali(shards: list[str], fields: list[str], samples: int, settings: dict[str, int]) -> dict[str, float]:
+def time_dali(
+    shards: list[str], fields: list[str], samples: int, settings: dict[str, int], shuffle: bool
+) -> dict[str, float]:
     """A batch of one field is contiguous, so one NumPy call touches it all."""
     import ctypes
 
@@ -46,7 +48,9 @@ def time_dali(shards: list[str], fields: list[str], samples: int, settings: dict
     start = time.perf_counter()
     pipeline = Pipeline(device_id=None, **settings)
     with pipeline:
-        pipeline.set_outputs(*fn.readers.webdataset(paths=shards, index_paths=indexes, ext=fields))
+        pipeline.set_outputs(
+            *fn.readers.webdataset(paths=shards, index_paths=indexes, ext=fields, random_shuffle=shuffle)
+        )
     pipeline.build()
     last = settings["batch_size"] - 1
     for _ in range(samples // settings["batch_size"]):

@@ -17,7 +17,7 @@ TARGETS = {
 DEFAULT_BUDGET = 256_000_000
 
 
-def best_dali(workload: Workload) -> Contender:
+def best_dali(workload: Workload, shuffle: bool = False) -> Contender:
     """Tries DALI's settings, and enters it with the fastest."""
     for shard in workload.shards:
         if not shard.with_suffix(".idx").exists():
@@ -26,11 +26,11 @@ def best_dali(workload: Workload) -> Contender:
     for batch_size in (10, 25, 100, 400):
         for threads, dynamic in ((1, False), (2, False), (2, True)):
             settings = {"batch_size": batch_size, "num_threads": threads, "exec_dynamic": dynamic}
-            job = {"fields": workload.fields, "samples": workload.samples, "settings": settings}
+            job = {"fields": workload.fields, "samples": workload.samples, "settings": settings, "shuffle": shuffle}
             trials.append(Contender(json.dumps(settings), [*PYTHON_PEERS, "dali", json.dumps(job), *workload.shards]))
     times = medians(trials, lambda: warm(workload.shards), rounds=3)
     best = min(trials, key=lambda trial: times[trial.name])
-    print(f"\nDALI's best settings for {workload.name}: {best.name}")
+    print(f"\nDALI's best settings for {workload.name}{', shuffling' if shuffle else ''}: {best.name}")
     return Contender("DALI", best.command)
 
 

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
+import epochs
 import reading
 import workloads
 import writing
@@ -27,6 +28,9 @@ def main() -> None:
     parts["write"] = partial(writing.write, data["text"], programs)
     parts["index"] = partial(writing.index, data["text"], programs)
     parts["repack"] = partial(writing.repack, [data["photo"], data["text"]], programs)
+    parts["shuffle"] = partial(epochs.shuffled, data["photo"], data["text"], programs)
+    parts["scale"] = partial(epochs.scale, data["text"], programs)
+    parts["mixing"] = partial(epochs.mixing, data["text"], programs)
     if set(arguments.only) - set(parts):
         parser.error(f"the parts are {', '.join(parts)}")
 

@@ -1,6 +1,6 @@
 // The epoch loop of a trainer on two ranks, each a process of its own.
 //
-//   two_ranks 'train-{000000..000009}.tar' [EPOCHS [LOG_PREFIX]]
+//   two_ranks train.manifest.json [EPOCHS [LOG_PREFIX]]
 //
 // With a prefix, each rank logs a hash of every field that it gets, to LOG_PREFIX.RANK.
 #include <sys/wait.h>
@@ -33,7 +33,7 @@ std::uint32_t digest(std::string_view bytes) {
 void train(const std::string& source, int rank, int epochs, std::ostream& log) {
   wds::Loader loader(source, {{"rank", rank}, {"world_size", kWorldSize}, {"batch_size", 64}, {"shuffle", true}});
   loader.on_warning([rank](const wds::Error& warning) {
-    // These ranks never wait for each other. Those that do should set "steps_per_epoch".
+    // These ranks never wait for each other. Those that do should read a manifest.
     if (warning.kind() == "uneven_ranks") return;
     std::cerr << "rank " + std::to_string(rank) + ": warning: " + warning.what() + '\n';
   });

@@ -272,7 +272,7 @@ int64_t wds_error_offset(const wds_error *error);
 void wds_error_free(wds_error *error);
 
 /**
- * Opens a loader on paths, brace lists, globs, folders, list files, "pipe:COMMAND" or "-". Reading
+ * Opens a loader on paths, brace lists, globs, folders, list files, manifests, "pipe:COMMAND" or "-". Reading
  * starts with the first call for a batch.
  */
 wds_status wds_loader_open(const char *const *sources,
@@ -290,6 +290,57 @@ wds_status wds_loader_next_batch(wds_loader *loader, wds_batch **batch, wds_erro
  * Goes to the start of an epoch, from anywhere, an error included.
  */
 wds_status wds_loader_start_epoch(wds_loader *loader, uint64_t epoch, wds_error **error);
+
+/**
+ * Gives the state from which to resume at `step`, once the trainer has consumed all steps before it:
+ * the last batch's step plus 1, or the position "step". It is the same on every rank and worker, and
+ * takes about 50 bytes plus 10 for each change of shape. A null buffer asks for the size.
+ */
+wds_status wds_loader_state(const wds_loader *loader,
+                            uint64_t step,
+                            void *buffer,
+                            size_t capacity,
+                            size_t *size,
+                            wds_error **error);
+
+/**
+ * Goes to where a state was taken, in that state's epoch. With a manifest it seeks, and the numbers of
+ * ranks and workers and the batch size may have changed. A state that is damaged, or is that of other
+ * data or options, gives WDS_ERROR_DATA and changes nothing.
+ */
+wds_status wds_loader_resume(wds_loader *loader,
+                             const void *state,
+                             size_t size,
+                             wds_error **error);
+
+/**
+ * One of "epoch", "step" (the next), "steps" (of each rank in this epoch), "samples" (in all shards),
+ * "rank" and "world_size". UINT64_MAX means that it is not known without a manifest.
+ */
+wds_status wds_loader_position(const wds_loader *loader,
+                               const char *name,
+                               uint64_t *value,
+                               wds_error **error);
+
+/**
+ * Asks for a batch of the samples with these numbers, which count from 0 through a manifest's shards.
+ * wds_loader_next_batch gives the batches in the order of asking, reads later ones ahead, and says
+ * WDS_END when none is left. The first request abandons the epoch.
+ */
+wds_status wds_loader_request(wds_loader *loader,
+                              const uint64_t *samples,
+                              size_t count,
+                              wds_error **error);
+
+/**
+ * Waits for a batch of the samples with these numbers. It abandons the epoch, earlier requests or an
+ * error.
+ */
+wds_status wds_loader_fetch(wds_loader *loader,
+                            const uint64_t *samples,
+                            size_t count,
+                            wds_batch **batch,
+                            wds_error **error);
 
 /**
  * The oldest warning that you have not taken, or null. Ask after each call for a batch, and show
@@ -315,8 +366,9 @@ void wds_loader_free(wds_loader *loader);
  * lists, "::" and variables are expanded; what an address means is up to you.
  *
  * 1. Call wds_machine_next_batch until it says WDS_PENDING.
- * 2. Take reads from wds_machine_next_read, and open their sources. One at a time is enough. If you
- *    keep several open, always take one more when all of them say WDS_DEMAND_WAIT.
+ * 2. Take reads from wds_machine_next_read, and open their sources. One at a time is enough,
+ *    unless you mix datasets without offsets. If you keep several open, always take one more when all
+ *    of them say WDS_DEMAND_WAIT.
  * 3. For each open read, call wds_machine_collect and meet its demand.
  * 4. Show what wds_machine_next_warning has, and go back to step 1.
  */
@@ -325,6 +377,18 @@ wds_status wds_machine_open(const char *const *sources,
                             const wds_options *options,
                             wds_machine **machine,
                             wds_error **error);
+
+/**
+ * Opens a machine on manifests that you have read yourself. Addresses in each are relative to its
+ * own. Reads then have an offset and a length, and some are of offsets files.
+ */
+wds_status wds_machine_open_manifests(size_t count,
+                                      const char *const *addresses,
+                                      const void *const *contents,
+                                      const size_t *sizes,
+                                      const wds_options *options,
+                                      wds_machine **machine,
+                                      wds_error **error);
 
 /**
  * The next batch: WDS_OK, WDS_PENDING, WDS_END or an error. It never waits.
@@ -345,6 +409,40 @@ wds_demand wds_machine_collect(wds_machine *machine, wds_read *read);
  * Goes to the start of an epoch, from anywhere, an error included. Open reads are told to close.
  */
 wds_status wds_machine_start_epoch(wds_machine *machine, uint64_t epoch, wds_error **error);
+
+/**
+ * As wds_loader_state.
+ */
+wds_status wds_machine_state(const wds_machine *machine,
+                             uint64_t step,
+                             void *buffer,
+                             size_t capacity,
+                             size_t *size,
+                             wds_error **error);
+
+/**
+ * As wds_loader_resume.
+ */
+wds_status wds_machine_resume(wds_machine *machine,
+                              const void *state,
+                              size_t size,
+                              wds_error **error);
+
+/**
+ * As wds_loader_position.
+ */
+wds_status wds_machine_position(const wds_machine *machine,
+                                const char *name,
+                                uint64_t *value,
+                                wds_error **error);
+
+/**
+ * As wds_loader_request.
+ */
+wds_status wds_machine_request(wds_machine *machine,
+                               const uint64_t *samples,
+                               size_t count,
+                               wds_error **error);
 
 /**
  * The oldest warning that you have not taken, or null.
@@ -391,7 +489,7 @@ wds_status wds_options_set_number(wds_options *options,
 void wds_options_free(wds_options *options);
 
 /**
- * The address of the shard to read.
+ * The address of the shard or offsets file to read.
  */
 const char *wds_read_url(const wds_read *read);
 
@@ -404,6 +502,12 @@ uint64_t wds_read_offset(const wds_read *read);
  * How many bytes to fetch. UINT64_MAX means all that follow.
  */
 uint64_t wds_read_length(const wds_read *read);
+
+/**
+ * Gives the size of the whole file, if you know it, before the first chunk. A shard that no longer
+ * matches its manifest is then refused at once.
+ */
+void wds_read_set_shard_size(wds_read *read, uint64_t size);
 
 /**
  * Adds the next chunk, of any size, by copying it.

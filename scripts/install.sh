@@ -15,8 +15,9 @@ fill_in() {
   sed "s/@VERSION@/$version/g; s/@MAJOR@/$major/g" "$root/ffi/install/$1.in" >"$prefix/$2/$1"
 }
 
-install -d "$prefix"/{bin,include,lib/pkgconfig,lib/cmake/wds}
+install -d "$prefix"/{bin,include/wds,lib/pkgconfig,lib/cmake/wds}
 install -m 644 "$root"/include/wds.{h,hpp} "$prefix/include"
+install -m 644 "$root"/include/wds/*.hpp "$prefix/include/wds"
 install -m 644 "$built/libwds.a" "$prefix/lib"
 install "$built/libwds.so" "$prefix/lib/libwds.so.$version"
 ln -sf "libwds.so.$version" "$prefix/lib/libwds.so.$major"

@@ -1,12 +1,11 @@
 #!/usr/bin/env bash
-# Formatters, linters and type checkers, the header's freshness, and the core's wasm build.
+# Formatters, linters and type checkers, and the header's freshness.
 set -euo pipefail
 
 cd "$(dirname "$0")/.."
 python=$(scripts/tool.sh python-test)
 shellcheck=$(scripts/tool.sh shellcheck)
 cppcheck=$(scripts/tool.sh cppcheck)
-wasm_rust=$(scripts/tool.sh wasm-rust)
 set -x
 
 cargo fmt --all --check
@@ -18,9 +17,6 @@ cargo clippy --quiet --locked --manifest-path bench/peers/Cargo.toml --target-di
 
 make --silent header HEADER=build/wds.h
 diff -u include/wds.h build/wds.h
-
-PATH=$wasm_rust:$PATH CARGO_TARGET_DIR=target/wasm \
-  cargo build --quiet --locked --package wds-core --no-default-features --target wasm32-unknown-unknown
 
 "$python/ruff" format --check --quiet
 "$python/ruff" check --quiet

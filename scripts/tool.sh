@@ -86,6 +86,7 @@ case ${1:?name a tool} in
   python-bench) python_environment "$root/bench/requirements.txt" ;;
   python-torch) python_torch ;;
   wasm-rust) wasm_rust ;;
+  node) program node nodejs ;;
   bsdtar) program bsdtar libarchive-tools ;;
   fashion-mnist)
     folder=/usr/share/datasets/fashion-mnist

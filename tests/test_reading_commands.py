@@ -123,7 +123,7 @@ def test_a_closed_pipe_ends_quietly_and_a_full_disk_does_not(shards):
     assert done.returncode == 1 and b"cannot write" in done.stderr
 
 
-@pytest.mark.parametrize("command", ["ls", "batches", "info", "extract", "create", "index", "check", "repack"])
+@pytest.mark.parametrize("command", ["ls", "batches", "plan", "info", "extract", "create", "index", "check", "repack"])
 def test_the_manual_has_every_flag(command):
     flags = set(re.findall(r"^ +(?:-., )?--([a-z0-9-]+)", wds(command, "--help").stdout.decode(), re.MULTILINE))
     options = re.findall(r"^\| `(\w+)`", (ROOT / "docs/options.md").read_text(), re.MULTILINE)

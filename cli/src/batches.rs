@@ -2,28 +2,29 @@
 
 use std::borrow::Cow;
 use std::io;
+use std::path::PathBuf;
 
 use serde::Serialize;
-use wds_core::Batch;
-use wds_io::Loader;
+use wds_core::{Batch, Error, Kind};
 
-use crate::flags::{OrderFlags, SOURCES};
+use crate::epoch::Epoch;
 use crate::output::Output;
 use crate::report::{self, Outcome};
 
 /// List the keys of each batch, as a trainer would get them.
 #[derive(clap::Args)]
 pub struct Batches {
-    #[arg(value_name = "SOURCE", required = true, help = SOURCES)]
-    sources: Vec<String>,
-    /// Stop after this many batches.
+    /// Stop after this many of the rank's steps, counted from the resume. Its workers share them.
     #[arg(long, value_name = "N")]
     steps: Option<u64>,
+    /// Save the state after those steps, for --resume.
+    #[arg(long, value_name = "FILE")]
+    save_state: Option<PathBuf>,
     /// Print one line of JSON for each batch.
     #[arg(long)]
     json: bool,
     #[command(flatten)]
-    flags: OrderFlags,
+    epoch: Epoch,
 }
 
 #[derive(Serialize)]
@@ -38,9 +39,10 @@ struct Line<'a> {
 
 impl Batches {
     pub fn run(self) -> Outcome {
-        let mut loader = Loader::open(&self.sources, &self.flags.0)?;
+        let (mut loader, options) = (self.epoch.loader()?, self.epoch.options()?);
+        let (start, steps) = (loader.position()?.step, self.steps.unwrap_or(u64::MAX));
         let mut output = Output::new();
-        for _ in 0..self.steps.unwrap_or(u64::MAX) {
+        for _ in 0..steps.saturating_sub(options.worker).div_ceil(options.num_workers) {
             let Some(batch) = report::next_batch(&mut loader)? else { break };
             if self.json {
                 print_json(&mut output, &batch)
@@ -49,6 +51,20 @@ impl Batches {
             }?;
         }
         output.flush()?;
+        if let Some(path) = &self.save_state {
+            let position = loader.position()?;
+            let end = self.steps.map(|steps| start.saturating_add(steps)).or(position.steps);
+            std::fs::write(path, loader.state_at(end.unwrap_or(position.step))?).map_err(
+                |error| {
+                    Error::new(
+                        Kind::Io,
+                        format!("cannot write the state: {error}"),
+                        "Check the path",
+                    )
+                    .in_shard(&path.to_string_lossy())
+                },
+            )?;
+        }
         report::summarize(&loader.counters()?);
         Ok(())
     }

@@ -5,9 +5,8 @@ use std::time::Instant;
 
 use serde::Serialize;
 use wds_core::Error;
-use wds_io::Loader;
 
-use crate::flags::{OrderFlags, SOURCES};
+use crate::epoch::Epoch;
 use crate::output::Output;
 use crate::report::{self, Outcome};
 
@@ -17,13 +16,11 @@ const TOUCH_STRIDE: usize = 64;
 /// Time one epoch through the trainers' loader, reading one byte in 64 of every payload.
 #[derive(clap::Args)]
 pub struct Bench {
-    #[arg(value_name = "SOURCE", required = true, help = SOURCES)]
-    sources: Vec<String>,
     /// Print the result as a line of JSON.
     #[arg(long)]
     json: bool,
     #[command(flatten)]
-    flags: OrderFlags,
+    epoch: Epoch,
 }
 
 #[derive(Default, Serialize)]
@@ -38,14 +35,14 @@ struct Run {
 
 impl Bench {
     pub fn run(self) -> Outcome {
-        let options = &self.flags.0;
+        let options = self.epoch.options()?;
         if options.resample && options.steps_per_epoch == 0 {
             return Err(
                 Error::usage("a resampled epoch never ends", "Set `steps_per_epoch`").into()
             );
         }
         let start = Instant::now();
-        let mut loader = Loader::open(&self.sources, options)?;
+        let mut loader = self.epoch.loader()?;
         let mut run = Run::default();
         while let Some(batch) = report::next_batch(&mut loader)? {
             run.samples += batch.samples().len() as u64;

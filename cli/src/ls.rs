@@ -71,7 +71,8 @@ fn as_map<S: Serializer>(
 impl Ls {
     pub fn run(mut self) -> Outcome {
         self.flags.0.members = self.members;
-        let mut loader = Loader::open(&self.sources, &self.flags.0)?;
+        let mut loader =
+            Loader::new(self.flags.resolve(&self.sources)?.read_whole(), &self.flags.0)?;
         let mut output = Output::new();
         while let Some(batch) = report::next_batch(&mut loader)? {
             for sample in &batch {

@@ -5,12 +5,14 @@ mod bench;
 mod cat;
 mod check;
 mod create;
+mod epoch;
 mod extract;
 mod flags;
 mod index;
 mod info;
 mod ls;
 mod output;
+mod plan;
 mod progress;
 mod repack;
 mod report;
@@ -35,6 +37,7 @@ enum Command {
     Ls(ls::Ls),
     Cat(cat::Cat),
     Batches(batches::Batches),
+    Plan(plan::Plan),
     Bench(bench::Bench),
     Info(info::Info),
     Extract(extract::Extract),
@@ -53,6 +56,7 @@ fn run(command: Command) -> Outcome {
         Command::Ls(ls) => ls.run(),
         Command::Cat(cat) => cat.run(),
         Command::Batches(batches) => batches.run(),
+        Command::Plan(plan) => plan.run(),
         Command::Bench(bench) => bench.run(),
         Command::Info(info) => info.run(),
         Command::Extract(extract) => extract.run(),

@@ -19,7 +19,7 @@ impl Batch {
         &self.samples
     }
 
-    /// The rank's step within the epoch, from 0. Of K workers, worker w has steps w, w + K, and so on.
+    /// The rank's step within the epoch, from 0. Of K workers, each has every Kth step.
     pub fn step(&self) -> u64 {
         self.step
     }

@@ -54,6 +54,8 @@ kinds! {
     NoShard = "no_shard", Usage;
     /// Ranks can get different numbers of batches.
     UnevenRanks = "uneven_ranks", Usage;
+    /// Readers repeat each other's reads, for want of offsets.
+    NoOffsets = "no_offsets", Usage;
     /// A shard does not exist.
     NotFound = "not_found", Io;
     /// A `pipe:` command did not succeed.
@@ -104,6 +106,8 @@ kinds! {
     BadManifest = "bad_manifest", Data;
     /// A manifest does not describe all that it should.
     Incomplete = "incomplete", Data;
+    /// A loader's state is damaged, or is that of other data or options.
+    BadState = "bad_state", Data;
     /// A name cannot be written as it is.
     BadName = "bad_name", Data;
     /// A list of files and labels cannot be understood.

@@ -3,6 +3,7 @@
 //! Bytes flow one way: source, decompress, parse, group, order, batch. These entry points work alone:
 //!
 //! - A [`Parser`] turns the bytes of one shard into [`Sample`]s.
+//! - A [`Plan`] says which samples each rank gets at each step, from a manifest's counts.
 //! - A [`Loader`] deals a [`ShardList`] to one reader, asks its host for [`Read`]s, and yields
 //!   [`Batch`]es.
 //! - A [`write::Encoder`] turns samples into the bytes of a shard.
@@ -26,6 +27,7 @@ pub mod manifest;
 pub mod options;
 mod order;
 mod parser;
+mod plan;
 mod sample;
 mod sniff;
 pub mod source;
@@ -39,10 +41,11 @@ pub use bytes::Bytes;
 pub use compress::Format;
 pub use counters::Counters;
 pub use error::{Class, Error, Kind, Result, Warning};
-pub use loader::{Demand, Loader, Next, Read, ReadId};
+pub use loader::{Demand, Loader, Next, Position, Read, ReadId};
 pub use manifest::Manifest;
 pub use options::Options;
 pub use order::{Generator, Permutation};
 pub use parser::{Parser, Pulled};
+pub use plan::{Footprint, Plan, PlannedBatch, Share};
 pub use sample::{Field, Sample};
 pub use source::{Shard, ShardList};

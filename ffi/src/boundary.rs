@@ -6,7 +6,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::ptr;
 
 use wds_core::write::NewField;
-use wds_core::{Counters, Error, Kind, Result};
+use wds_core::{Error, Kind, Result};
 
 use crate::error::{Report, Status};
 
@@ -98,19 +98,43 @@ pub unsafe fn text_list<'a>(
     }
 }
 
-pub fn counter(
-    counters: &Counters,
+/// Looks a counter or a part of the position up by name. What is unknown is the largest number.
+pub fn named_number(
+    numbers: impl Iterator<Item = (&'static str, impl Into<Option<u64>>)>,
     name: &str,
     value: Option<&mut MaybeUninit<u64>>,
 ) -> Result<Status> {
-    let Some((_, count)) = counters.iter().find(|(known, _)| *known == name) else {
-        let names: Vec<_> = counters.iter().map(|(known, _)| known).collect();
-        return Err(Error::usage(
-            format!("there is no counter \"{name}\""),
+    let (names, numbers): (Vec<_>, Vec<_>) =
+        numbers.map(|(name, number)| (name, number.into())).unzip();
+    let position = names.iter().position(|known| *known == name).ok_or_else(|| {
+        Error::usage(
+            format!("there is no number \"{name}\""),
             format!("Use one of {}", names.join(", ")),
-        ));
-    };
-    required(value, "value")?.write(count);
+        )
+    })?;
+    required(value, "value")?.write(numbers[position].unwrap_or(u64::MAX));
+    Ok(Status::WdsOk)
+}
+
+/// Gives the size in any case, and the bytes if they fit. Without a buffer only the size is wanted.
+///
+/// # Safety
+/// `buffer` is null or has room for `capacity` bytes.
+pub unsafe fn copy_out(
+    bytes: &[u8],
+    buffer: *mut c_void,
+    capacity: usize,
+    size: Option<&mut MaybeUninit<usize>>,
+) -> Result<Status> {
+    required(size, "size")?.write(bytes.len());
+    if !buffer.is_null() {
+        if capacity < bytes.len() {
+            let problem = format!("{} bytes do not fit in a buffer of {capacity}", bytes.len());
+            return Err(Error::usage(problem, "Pass a larger one"));
+        }
+        // SAFETY: the buffer has the room, and cannot overlap bytes that wds has just made.
+        unsafe { ptr::copy_nonoverlapping(bytes.as_ptr(), buffer.cast(), bytes.len()) };
+    }
     Ok(Status::WdsOk)
 }
 

@@ -1,15 +1,17 @@
 //! The loader that does its own I/O.
 
-use std::ffi::c_char;
+use std::ffi::{c_char, c_void};
 use std::mem::MaybeUninit;
 
 use wds_core::{Batch, Options};
 use wds_io::Loader;
 
-use crate::boundary::{Handle, counter, quietly, report, required, text, text_list};
+use crate::boundary::{
+    Handle, array, copy_out, named_number, quietly, report, required, text, text_list,
+};
 use crate::error::{Report, Status};
 
-/// Opens a loader on paths, brace lists, globs, folders, list files, "pipe:COMMAND" or "-". Reading
+/// Opens a loader on paths, brace lists, globs, folders, list files, manifests, "pipe:COMMAND" or "-". Reading
 /// starts with the first call for a batch.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn wds_loader_open(
@@ -50,6 +52,93 @@ pub extern "C" fn wds_loader_start_epoch(
     report(error, || required(loader, "loader")?.start_epoch(epoch).map(|()| Status::WdsOk))
 }
 
+/// Gives the state from which to resume at `step`, once the trainer has consumed all steps before it:
+/// the last batch's step plus 1, or the position "step". It is the same on every rank and worker, and
+/// takes about 50 bytes plus 10 for each change of shape. A null buffer asks for the size.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn wds_loader_state(
+    loader: Option<&Loader>,
+    step: u64,
+    buffer: *mut c_void,
+    capacity: usize,
+    size: Option<&mut MaybeUninit<usize>>,
+    error: Option<&mut MaybeUninit<*mut Report>>,
+) -> Status {
+    report(error, || {
+        let state = required(loader, "loader")?.state_at(step)?;
+        // SAFETY: the header asks for a buffer of that capacity.
+        unsafe { copy_out(&state, buffer, capacity, size) }
+    })
+}
+
+/// Goes to where a state was taken, in that state's epoch. With a manifest it seeks, and the numbers of
+/// ranks and workers and the batch size may have changed. A state that is damaged, or is that of other
+/// data or options, gives WDS_ERROR_DATA and changes nothing.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn wds_loader_resume(
+    loader: Option<&mut Loader>,
+    state: *const c_void,
+    size: usize,
+    error: Option<&mut MaybeUninit<*mut Report>>,
+) -> Status {
+    report(error, || {
+        // SAFETY: the caller has `size` bytes there.
+        let state = unsafe { array(state.cast(), size, "state") }?;
+        required(loader, "loader")?.resume(state).map(|()| Status::WdsOk)
+    })
+}
+
+/// One of "epoch", "step" (the next), "steps" (of each rank in this epoch), "samples" (in all shards),
+/// "rank" and "world_size". UINT64_MAX means that it is not known without a manifest.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn wds_loader_position(
+    loader: Option<&Loader>,
+    name: *const c_char,
+    value: Option<&mut MaybeUninit<u64>>,
+    error: Option<&mut MaybeUninit<*mut Report>>,
+) -> Status {
+    report(error, || {
+        // SAFETY: the header asks for a terminated string.
+        let name = unsafe { text(name, "name") }?;
+        named_number(required(loader, "loader")?.position()?.iter(), name, value)
+    })
+}
+
+/// Asks for a batch of the samples with these numbers, which count from 0 through a manifest's shards.
+/// wds_loader_next_batch gives the batches in the order of asking, reads later ones ahead, and says
+/// WDS_END when none is left. The first request abandons the epoch.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn wds_loader_request(
+    loader: Option<&mut Loader>,
+    samples: *const u64,
+    count: usize,
+    error: Option<&mut MaybeUninit<*mut Report>>,
+) -> Status {
+    report(error, || {
+        // SAFETY: the caller has `count` numbers there.
+        let samples = unsafe { array(samples, count, "samples") }?;
+        required(loader, "loader")?.request(samples).map(|()| Status::WdsOk)
+    })
+}
+
+/// Waits for a batch of the samples with these numbers. It abandons the epoch, earlier requests or an
+/// error.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn wds_loader_fetch(
+    loader: Option<&mut Loader>,
+    samples: *const u64,
+    count: usize,
+    batch: Option<&mut MaybeUninit<*mut Batch>>,
+    error: Option<&mut MaybeUninit<*mut Report>>,
+) -> Status {
+    report(error, || {
+        let batch = Handle::new(batch, "batch")?;
+        // SAFETY: the caller has `count` numbers there.
+        let samples = unsafe { array(samples, count, "samples") }?;
+        Ok(batch.set(required(loader, "loader")?.fetch(samples)?))
+    })
+}
+
 /// The oldest warning that you have not taken, or null. Ask after each call for a batch, and show
 /// them: a warning can mean that samples are left out.
 #[unsafe(no_mangle)]
@@ -68,7 +157,7 @@ pub unsafe extern "C" fn wds_loader_counter(
     report(error, || {
         // SAFETY: the header asks for a terminated string.
         let name = unsafe { text(name, "name") }?;
-        counter(&required(loader, "loader")?.counters()?, name, value)
+        named_number(required(loader, "loader")?.counters()?.iter(), name, value)
     })
 }
 

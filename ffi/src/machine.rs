@@ -1,12 +1,14 @@
 //! The loader that a host feeds.
 
-use std::ffi::c_char;
+use std::ffi::{c_char, c_void};
 use std::mem::MaybeUninit;
 
 use wds_core::source::Surroundings;
-use wds_core::{Batch, Loader as Machine, Next, Options, Read, ShardList};
+use wds_core::{Batch, Loader as Machine, Manifest, Next, Options, Read, ShardList};
 
-use crate::boundary::{Handle, counter, quietly, report, required, text, text_list};
+use crate::boundary::{
+    Handle, array, copy_out, field_list, named_number, quietly, report, required, text, text_list,
+};
 use crate::error::{Report, Status};
 
 /// What a read needs from its host next.
@@ -38,8 +40,9 @@ impl Surroundings for Variables {
 /// lists, "::" and variables are expanded; what an address means is up to you.
 ///
 /// 1. Call wds_machine_next_batch until it says WDS_PENDING.
-/// 2. Take reads from wds_machine_next_read, and open their sources. One at a time is enough. If you
-///    keep several open, always take one more when all of them say WDS_DEMAND_WAIT.
+/// 2. Take reads from wds_machine_next_read, and open their sources. One at a time is enough,
+///    unless you mix datasets without offsets. If you keep several open, always take one more when all
+///    of them say WDS_DEMAND_WAIT.
 /// 3. For each open read, call wds_machine_collect and meet its demand.
 /// 4. Show what wds_machine_next_warning has, and go back to step 1.
 #[unsafe(no_mangle)]
@@ -52,7 +55,7 @@ pub unsafe extern "C" fn wds_machine_open(
 ) -> Status {
     report(error, || {
         let machine = Handle::new(machine, "machine")?;
-        let options = options.cloned().unwrap_or_default();
+        let options = options.cloned().unwrap_or_default().with_environment(&Variables)?;
         // SAFETY: the header asks for that many terminated strings.
         let shards = ShardList::resolve(
             unsafe { text_list(sources, source_count, "sources") }?,
@@ -60,6 +63,39 @@ pub unsafe extern "C" fn wds_machine_open(
             &Variables,
         )?;
         Ok(machine.set(Machine::new(shards, &options)?))
+    })
+}
+
+/// Opens a machine on manifests that you have read yourself. Addresses in each are relative to its
+/// own. Reads then have an offset and a length, and some are of offsets files.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn wds_machine_open_manifests(
+    count: usize,
+    addresses: *const *const c_char,
+    contents: *const *const c_void,
+    sizes: *const usize,
+    options: Option<&Options>,
+    machine: Option<&mut MaybeUninit<*mut Machine>>,
+    error: Option<&mut MaybeUninit<*mut Report>>,
+) -> Status {
+    report(error, || {
+        let machine = Handle::new(machine, "machine")?;
+        let options = options.cloned().unwrap_or_default().with_environment(&Variables)?;
+        // SAFETY: the header asks for arrays of that many addresses, contents and sizes.
+        let (addresses, files) = unsafe {
+            (
+                text_list(addresses, count, "addresses")?,
+                field_list(addresses, contents, sizes, count)?,
+            )
+        };
+        let parse =
+            |(address, (_, content))| Manifest::parse(address, content, &options, &Variables);
+        let manifests =
+            addresses.into_iter().zip(files).map(parse).collect::<Result<Vec<_>, _>>()?;
+        Ok(machine.set(Machine::new(
+            ShardList::from_manifests(manifests, &options, &Variables)?,
+            &options,
+        )?))
     })
 }
 
@@ -110,6 +146,68 @@ pub extern "C" fn wds_machine_start_epoch(
     report(error, || required(machine, "machine")?.start_epoch(epoch).map(|()| Status::WdsOk))
 }
 
+/// As wds_loader_state.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn wds_machine_state(
+    machine: Option<&Machine>,
+    step: u64,
+    buffer: *mut c_void,
+    capacity: usize,
+    size: Option<&mut MaybeUninit<usize>>,
+    error: Option<&mut MaybeUninit<*mut Report>>,
+) -> Status {
+    report(error, || {
+        let state = required(machine, "machine")?.state(step)?;
+        // SAFETY: the header asks for a buffer of that capacity.
+        unsafe { copy_out(&state, buffer, capacity, size) }
+    })
+}
+
+/// As wds_loader_resume.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn wds_machine_resume(
+    machine: Option<&mut Machine>,
+    state: *const c_void,
+    size: usize,
+    error: Option<&mut MaybeUninit<*mut Report>>,
+) -> Status {
+    report(error, || {
+        // SAFETY: the caller has `size` bytes there.
+        let state = unsafe { array(state.cast(), size, "state") }?;
+        required(machine, "machine")?.resume(state).map(|()| Status::WdsOk)
+    })
+}
+
+/// As wds_loader_position.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn wds_machine_position(
+    machine: Option<&Machine>,
+    name: *const c_char,
+    value: Option<&mut MaybeUninit<u64>>,
+    error: Option<&mut MaybeUninit<*mut Report>>,
+) -> Status {
+    report(error, || {
+        // SAFETY: the header asks for a terminated string.
+        let name = unsafe { text(name, "name") }?;
+        named_number(required(machine, "machine")?.position().iter(), name, value)
+    })
+}
+
+/// As wds_loader_request.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn wds_machine_request(
+    machine: Option<&mut Machine>,
+    samples: *const u64,
+    count: usize,
+    error: Option<&mut MaybeUninit<*mut Report>>,
+) -> Status {
+    report(error, || {
+        // SAFETY: the caller has `count` numbers there.
+        let samples = unsafe { array(samples, count, "samples") }?;
+        required(machine, "machine")?.request(samples).map(|()| Status::WdsOk)
+    })
+}
+
 /// The oldest warning that you have not taken, or null.
 #[unsafe(no_mangle)]
 pub extern "C" fn wds_machine_next_warning(machine: Option<&mut Machine>) -> Option<Box<Report>> {
@@ -127,7 +225,7 @@ pub unsafe extern "C" fn wds_machine_counter(
     report(error, || {
         // SAFETY: the header asks for a terminated string.
         let name = unsafe { text(name, "name") }?;
-        counter(required(machine, "machine")?.counters(), name, value)
+        named_number(required(machine, "machine")?.counters().iter(), name, value)
     })
 }
 

@@ -32,7 +32,7 @@ impl Drop for Adopted {
     }
 }
 
-/// The address of the shard to read.
+/// The address of the shard or offsets file to read.
 #[unsafe(no_mangle)]
 pub extern "C" fn wds_read_url(read: Option<&Read>) -> *const c_char {
     read.map_or(ptr::null(), |read| read.shard().c_url().as_ptr())
@@ -48,6 +48,13 @@ pub extern "C" fn wds_read_offset(read: Option<&Read>) -> u64 {
 #[unsafe(no_mangle)]
 pub extern "C" fn wds_read_length(read: Option<&Read>) -> u64 {
     read.map_or(0, |read| read.length().unwrap_or(u64::MAX))
+}
+
+/// Gives the size of the whole file, if you know it, before the first chunk. A shard that no longer
+/// matches its manifest is then refused at once.
+#[unsafe(no_mangle)]
+pub extern "C" fn wds_read_set_shard_size(read: Option<&mut Read>, size: u64) {
+    quietly(|| read.map(|read| read.set_shard_size(size)));
 }
 
 /// Adds the next chunk, of any size, by copying it.

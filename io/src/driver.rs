@@ -8,7 +8,7 @@ use std::thread::{self, JoinHandle};
 use wds_core::{Demand, Error, Read};
 
 use crate::failure::{cannot, thread_panicked};
-use crate::file_job::{FileJob, feed};
+use crate::file_job::FileJob;
 use crate::pool::Pool;
 use crate::schedule::{Schedule, Task};
 use crate::source::{Source, Stream};
@@ -126,16 +126,16 @@ impl Driver {
         drop(state);
         let mut state = match task {
             Task::Open(read) => self.open(read),
-            Task::Fetch { file, offset } => {
+            Task::Fetch { file, offset, size } => {
                 self.pool.trim(room);
-                let chunk = self.pool.fill(|buffer| unix::read_at(&file, offset, buffer));
+                let chunk = self.pool.fill(size, |buffer| unix::read_at(&file, offset, buffer));
                 let mut state = self.lock();
                 state.schedule.fetched(&file, offset, chunk);
                 state
             }
             Task::Parse(mut read, chunk) => {
                 match chunk {
-                    Some(chunk) => feed(&mut read, chunk),
+                    Some(chunk) => chunk.feed(&mut read),
                     None => read.parse(),
                 }
                 let mut state = self.lock();
@@ -158,6 +158,10 @@ impl Driver {
                 state.schedule.opened(Some(FileJob::new(read, file, size)));
                 return state;
             }
+            Ok(Source::Stream(_)) if read.length().is_some() => Error::usage(
+                "this is no regular file, so no range of it can be read",
+                "Name the shards instead of their manifest",
+            ),
             Ok(Source::Stream(stream)) => match Interrupt::new() {
                 Ok(interrupt) => {
                     self.start_pump(&mut state, read, stream, Arc::new(interrupt));

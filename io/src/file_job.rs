@@ -10,29 +10,45 @@ use wds_core::{Bytes, Read, ReadId};
 use crate::failure::cannot;
 use crate::pool::CHUNK;
 
+/// A range up to this size is fetched in one piece, so that none of its samples is cut and copied.
+const LARGEST_PIECE: u64 = 4 << 20;
+
 pub(crate) struct FileJob {
     pub id: ReadId,
     /// Absent while a thread parses.
     pub read: Option<Read>,
     pub file: Arc<File>,
-    /// As it was on opening. Only a short chunk is believed to be the end.
+    /// As it was on opening. Only a short chunk is believed to be the file's end.
     size: u64,
     /// Where the next chunk to parse starts.
     offset: u64,
+    /// Where the range ends.
+    end: u64,
+    chunk_size: u64,
     /// The chunks from `offset` on. `None` is one that a thread is fetching.
-    window: VecDeque<Option<io::Result<Bytes>>>,
+    window: VecDeque<Option<Chunk>>,
     has_ended: bool,
+}
+
+pub(crate) struct Chunk {
+    bytes: io::Result<Bytes>,
+    is_last: bool,
 }
 
 impl FileJob {
     pub fn new(read: Read, file: File, size: u64) -> Self {
-        let (id, offset) = (read.id(), read.offset());
+        let (id, offset, length) = (read.id(), read.offset(), read.length());
         Self {
             id,
             read: Some(read),
             file: Arc::new(file),
             size,
             offset,
+            end: length.map_or(u64::MAX, |length| offset + length),
+            chunk_size: length
+                .filter(|length| *length <= LARGEST_PIECE)
+                .unwrap_or(CHUNK as u64)
+                .max(1),
             window: VecDeque::new(),
             has_ended: false,
         }
@@ -42,48 +58,55 @@ impl FileJob {
         self.window.len()
     }
 
+    /// What its chunks take, with the one that is being parsed.
+    pub fn memory(&self) -> u64 {
+        (self.window.len() as u64 + 1) * self.chunk_size
+    }
+
     pub fn can_fetch(&self, window: usize) -> bool {
-        let is_in_file = self.window.is_empty() || self.next_offset() <= self.size;
+        let next = self.next_offset();
+        let is_in_file = self.window.is_empty() || (next <= self.size && next < self.end);
         !self.has_ended && is_in_file && self.window.len() < window
     }
 
-    /// Reserves the next chunk for the calling thread, and returns its offset.
-    pub fn claim(&mut self) -> u64 {
+    /// Reserves the next chunk for the calling thread, and returns its offset and size.
+    pub fn claim(&mut self) -> (u64, usize) {
         let offset = self.next_offset();
         self.window.push_back(None);
-        offset
+        (offset, self.chunk_size.min(self.end.saturating_sub(offset)) as usize)
     }
 
-    pub fn fetched(&mut self, offset: u64, chunk: io::Result<Bytes>) {
-        self.has_ended |= !chunk.as_ref().is_ok_and(|chunk| chunk.len() == CHUNK);
-        self.window[((offset - self.offset) / CHUNK as u64) as usize] = Some(chunk);
+    pub fn fetched(&mut self, offset: u64, bytes: io::Result<Bytes>) {
+        let is_full = bytes.as_ref().is_ok_and(|bytes| bytes.len() as u64 == self.chunk_size);
+        let is_last = !is_full || offset + self.chunk_size >= self.end;
+        self.has_ended |= is_last;
+        self.window[((offset - self.offset) / self.chunk_size) as usize] =
+            Some(Chunk { bytes, is_last });
     }
 
     pub fn has_chunk(&self) -> bool {
         matches!(self.window.front(), Some(Some(_)))
     }
 
-    pub fn take_chunk(&mut self) -> Option<io::Result<Bytes>> {
+    pub fn take_chunk(&mut self) -> Option<Chunk> {
         let chunk = self.window.pop_front_if(|chunk| chunk.is_some())?;
-        self.offset += CHUNK as u64;
+        self.offset += self.chunk_size;
         chunk
     }
 
     fn next_offset(&self) -> u64 {
-        self.offset + (self.window.len() * CHUNK) as u64
+        self.offset + self.window.len() as u64 * self.chunk_size
     }
 }
 
-/// Parses a chunk of a file.
-pub(crate) fn feed(read: &mut Read, chunk: io::Result<Bytes>) {
-    match chunk {
-        Ok(chunk) => {
-            let is_last = chunk.len() < CHUNK;
-            read.push(chunk);
-            if is_last {
-                read.finish();
-            }
+impl Chunk {
+    pub fn feed(self, read: &mut Read) {
+        match self.bytes {
+            Ok(bytes) => read.push(bytes),
+            Err(error) => read.fail(cannot("read the file", &error)),
         }
-        Err(error) => read.fail(cannot("read the shard", &error)),
+        if self.is_last {
+            read.finish();
+        }
     }
 }

@@ -34,7 +34,7 @@ mod writer;
 pub use loader::Loader;
 pub use local::Local;
 pub use wds_core::{
-    Batch, Class, Counters, Error, Field, Format, Kind, Manifest, Options, Result, Sample, Shard,
-    ShardList, Warning, manifest::Record, options,
+    Batch, Class, Counters, Error, Field, Format, Kind, Manifest, Options, Plan, Position, Result,
+    Sample, Shard, ShardList, Warning, manifest::Record, options,
 };
 pub use writer::{Writer, Written};

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use wds_core::{Batch, Counters, Next, Options, Result, ShardList, Warning};
+use wds_core::{Batch, Counters, Error, Kind, Next, Options, Position, Result, ShardList, Warning};
 
 use crate::Local;
 use crate::driver::{Driver, Sleeper, State};
@@ -30,6 +30,9 @@ pub struct Loader {
     batches: VecDeque<Batch>,
     warnings: VecDeque<Warning>,
     has_yielded_error: bool,
+    /// The step after the last batch that the caller got. The machine may be further.
+    step: u64,
+    serves_requests: bool,
 }
 
 impl Loader {
@@ -45,7 +48,7 @@ impl Loader {
     /// A loader for shards that are resolved already.
     pub fn new(shards: ShardList, options: &Options) -> Result<Self> {
         let threads = thread_count(options);
-        let mut machine = wds_core::Loader::new(shards, options)?;
+        let mut machine = wds_core::Loader::new(shards, &options.with_environment(&Local)?)?;
         Ok(Self {
             warnings: std::iter::from_fn(|| machine.next_warning()).collect(),
             driver: Driver::new(Schedule::new(machine, threads)),
@@ -54,6 +57,8 @@ impl Loader {
             owner: Process::current(),
             batches: VecDeque::new(),
             has_yielded_error: false,
+            step: 0,
+            serves_requests: false,
         })
     }
 
@@ -64,7 +69,11 @@ impl Loader {
         if self.batches.is_empty() {
             self.wait_for_batches()?;
         }
-        Ok(self.batches.pop_front())
+        let batch = self.batches.pop_front();
+        if let Some(batch) = batch.as_ref().filter(|_| !self.serves_requests) {
+            self.step = batch.step().saturating_add(1);
+        }
+        Ok(batch)
     }
 
     fn wait_for_batches(&mut self) -> Result<()> {
@@ -79,7 +88,10 @@ impl Loader {
             let outcome = take_batches(&mut state, &mut self.batches);
             take_warnings(&mut state, &mut self.warnings);
             if !matches!(outcome, Ok(false)) {
-                driver.abandon_reads(&mut state);
+                // Requests keep their streams for the next ones.
+                if outcome.is_err() || !self.serves_requests {
+                    driver.abandon_reads(&mut state);
+                }
                 return if self.batches.is_empty() { outcome.map(drop) } else { Ok(()) };
             }
             driver.room_changed(&mut state);
@@ -96,13 +108,69 @@ impl Loader {
 
     /// Goes to the start of an epoch, from anywhere, an error included.
     pub fn start_epoch(&mut self, epoch: u64) -> Result<()> {
+        self.go_to(|machine| machine.start_epoch(epoch))
+    }
+
+    /// Goes to where a [`state`](Self::state) was taken, in that state's epoch. With a manifest, it
+    /// seeks, and the numbers of ranks and workers and the batch size may have changed. Without, it
+    /// reads the epoch again up to there. If the state is refused, nothing changes.
+    pub fn resume(&mut self, state: &[u8]) -> Result<()> {
+        self.go_to(|machine| machine.resume(state))
+    }
+
+    fn go_to(&mut self, place: impl FnOnce(&mut wds_core::Loader) -> Result<()>) -> Result<()> {
         self.check_process()?;
         let mut state = self.driver.lock();
-        state.schedule.machine.start_epoch(epoch)?;
+        place(&mut state.schedule.machine)?;
         self.driver.abandon_reads(&mut state);
         self.batches.clear();
+        let machine = &state.schedule.machine;
+        self.serves_requests = machine.serves_requests();
+        if !self.serves_requests {
+            self.step = machine.position().step;
+        }
         self.has_yielded_error = false;
         Ok(())
+    }
+
+    /// A few dozen bytes from which to resume after the last batch that this loader gave.
+    pub fn state(&self) -> Result<Vec<u8>> {
+        self.state_at(self.step)
+    }
+
+    /// The state from which to resume at `step`: for a trainer that has fetched more batches than it
+    /// has consumed, or that has several workers. It is the same on every rank and worker.
+    pub fn state_at(&self, step: u64) -> Result<Vec<u8>> {
+        self.check_process()?;
+        self.driver.lock().schedule.machine.state(step)
+    }
+
+    /// The epoch, the step, and what is known of their number.
+    pub fn position(&self) -> Result<Position> {
+        self.check_process()?;
+        let mut position = self.driver.lock().schedule.machine.position();
+        position.step = self.step;
+        Ok(position)
+    }
+
+    /// Asks for a batch of the samples with these numbers, which count through all shards of a
+    /// manifest. Batches come in the order of asking, and later ones are read ahead. The first
+    /// request abandons the epoch.
+    pub fn request(&mut self, samples: &[u64]) -> Result<()> {
+        self.check_process()?;
+        if !self.serves_requests {
+            return self.go_to(|machine| machine.request(samples));
+        }
+        let mut state = self.driver.lock();
+        state.schedule.machine.request(samples)
+    }
+
+    /// The samples with these numbers, now. Batches that were requested and not taken are dropped.
+    pub fn fetch(&mut self, samples: &[u64]) -> Result<Batch> {
+        self.go_to(|machine| machine.replace_requests(samples))?;
+        self.next_batch()?.ok_or_else(|| {
+            Error::new(Kind::Internal, "a request gave no batch", "Please report this")
+        })
     }
 
     /// The oldest warning that has not been passed on. Each kind comes once for each shard.

@@ -7,10 +7,14 @@ use std::sync::{Arc, Mutex, PoisonError, Weak};
 use memmap2::MmapMut;
 use wds_core::Bytes;
 
-use crate::unix::Process;
+use crate::unix::{self, Process};
 
 /// Smaller chunks cut more samples in two, which then have to be copied. Larger ones gain nothing.
 pub(crate) const CHUNK: usize = 1 << 20;
+
+/// Shorter reads are copied out of a buffer of this size.
+const SMALLEST: usize = 64 << 10;
+const HUGE_PAGE: usize = 2 << 20;
 
 pub(crate) struct Pool {
     idle: Mutex<Vec<MmapMut>>,
@@ -29,31 +33,55 @@ impl Pool {
         Arc::new(Self { idle: Mutex::default(), owner: Process::current() })
     }
 
-    /// A chunk that `fill` writes, returning its length.
+    /// A chunk of up to `size` bytes that `fill` writes, returning its length.
     pub fn fill(
         self: &Arc<Self>,
+        size: usize,
         fill: impl FnOnce(&mut [u8]) -> io::Result<usize>,
     ) -> io::Result<Bytes> {
-        let recycled = self.idle().pop();
-        let mut buffer = recycled.map_or_else(|| MmapMut::map_anon(CHUNK), Ok)?;
-        let length = fill(&mut buffer)?;
+        let mut buffer = self.take(size)?;
+        let length = fill(&mut buffer[..size])?;
+        let is_well_filled = length >= buffer.len() / 4 * 3;
         let loan = Loan { buffer: Some(buffer), length, pool: Arc::downgrade(self) };
         // Chunks are counted by their length, so a short one must not keep a whole buffer alive.
-        Ok(if length == CHUNK {
+        Ok(if is_well_filled {
             Bytes::from_owner(loan)
         } else {
             Bytes::copy_from_slice(loan.as_ref())
         })
     }
 
+    fn take(&self, size: usize) -> io::Result<MmapMut> {
+        let size = size.max(SMALLEST);
+        let mut idle = self.idle();
+        if let Some(position) =
+            idle.iter().rposition(|buffer| (size..=size + size / 4).contains(&buffer.len()))
+        {
+            return Ok(idle.remove(position));
+        }
+        drop(idle);
+        // Eight sizes to each doubling, so that buffers fit other reads too.
+        let is_nearly_huge = (HUGE_PAGE / 8 * 7..HUGE_PAGE).contains(&size);
+        let buffer = MmapMut::map_anon(if is_nearly_huge {
+            HUGE_PAGE
+        } else {
+            size.next_multiple_of(1 << (size.ilog2() - 3))
+        })?;
+        unix::advise_huge_pages(&buffer);
+        Ok(buffer)
+    }
+
     /// Gives the coldest idle buffers back to the system, down to `room` bytes.
     pub fn trim(&self, room: u64) {
         /// Enough for a few threads that are between two reads.
-        const ALWAYS_KEPT: u64 = 4;
-        let kept = (room / CHUNK as u64).saturating_add(ALWAYS_KEPT);
-        let mut idle = self.idle();
-        let surplus = (idle.len() as u64).saturating_sub(kept);
-        idle.drain(..surplus as usize);
+        const ALWAYS_KEPT: u64 = 4 << 20;
+        let (mut idle, mut kept) = (self.idle(), 0);
+        let is_surplus = |buffer: &MmapMut| {
+            kept += buffer.len() as u64;
+            kept > room.saturating_add(ALWAYS_KEPT)
+        };
+        let surplus = idle.iter().rposition(is_surplus).map_or(0, |last| last + 1);
+        idle.drain(..surplus);
     }
 
     fn idle(&self) -> std::sync::MutexGuard<'_, Vec<MmapMut>> {

@@ -8,7 +8,7 @@ use wds_core::source::Location;
 use wds_core::{Bytes, Demand, Read};
 
 use crate::failure::standard_input_used;
-use crate::file_job::FileJob;
+use crate::file_job::{Chunk, FileJob};
 use crate::pool::CHUNK;
 
 /// Work that is done without the lock.
@@ -17,9 +17,10 @@ pub(crate) enum Task {
     Fetch {
         file: Arc<File>,
         offset: u64,
+        size: usize,
     },
     /// With the next chunk, or with what the read already has.
-    Parse(Read, Option<io::Result<Bytes>>),
+    Parse(Read, Option<Chunk>),
 }
 
 /// A task that is possible, before it is claimed.
@@ -39,7 +40,7 @@ pub(crate) struct Schedule {
     /// Reads that are being opened, or that have a thread of their own.
     other_reads: usize,
     /// The peak is what counts: memory that samples took in between would stay with the heap.
-    most_chunks_held: usize,
+    most_bytes_held: u64,
     threads: usize,
     has_used_standard_input: bool,
 }
@@ -51,7 +52,7 @@ impl Schedule {
             jobs: Vec::new(),
             unopened: None,
             other_reads: 0,
-            most_chunks_held: 0,
+            most_bytes_held: 0,
             threads,
             has_used_standard_input: false,
         }
@@ -69,7 +70,8 @@ impl Schedule {
             }
             Choice::Fetch(job) => {
                 let job = &mut self.jobs[job];
-                Task::Fetch { file: job.file.clone(), offset: job.claim() }
+                let (offset, size) = job.claim();
+                Task::Fetch { file: job.file.clone(), offset, size }
             }
             Choice::Parse { job, takes_chunk } => {
                 let job = &mut self.jobs[job];
@@ -126,8 +128,11 @@ impl Schedule {
     /// A read that was taken for opening has become a job, or is over.
     pub fn opened(&mut self, job: Option<FileJob>) {
         self.other_reads -= 1;
-        if let Some(job) = job {
+        if let Some(mut job) = job {
+            let read = job.read.take();
             self.jobs.insert(self.jobs.partition_point(|earlier| earlier.id < job.id), job);
+            // A wrong size has failed the read already, and the consumer must see that before it sleeps.
+            read.into_iter().for_each(|read| self.parsed(read));
         }
         self.count_memory();
     }
@@ -157,8 +162,8 @@ impl Schedule {
 
     fn count_memory(&mut self) {
         let held =
-            self.jobs.iter().map(|job| job.chunks_held() + 1).sum::<usize>() + self.other_reads;
-        self.most_chunks_held = self.most_chunks_held.max(held);
-        self.machine.set_host_memory((self.most_chunks_held * CHUNK) as u64);
+            self.jobs.iter().map(FileJob::memory).sum::<u64>() + (self.other_reads * CHUNK) as u64;
+        self.most_bytes_held = self.most_bytes_held.max(held);
+        self.machine.set_host_memory(self.most_bytes_held);
     }
 }

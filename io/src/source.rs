@@ -7,7 +7,7 @@ use wds_core::source::Location;
 use wds_core::{Bytes, Error, Kind, Result};
 
 use crate::failure::{cannot, check_status};
-use crate::pool::Pool;
+use crate::pool::{CHUNK, Pool};
 use crate::unix::{self, Interrupt, Subprocess};
 
 pub(crate) enum Source {
@@ -53,7 +53,7 @@ impl Source {
 impl Stream {
     /// `None` is the end.
     pub fn next_chunk(&mut self, pool: &Arc<Pool>, interrupt: &Interrupt) -> Result<Option<Bytes>> {
-        let chunk = pool.fill(|buffer| interrupt.read(&self.bytes, buffer));
+        let chunk = pool.fill(CHUNK, |buffer| interrupt.read(&self.bytes, buffer));
         let chunk = chunk.map_err(|error| cannot("read the stream", &error))?;
         if !chunk.is_empty() {
             return Ok(Some(chunk));

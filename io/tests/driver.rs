@@ -306,3 +306,16 @@ fn a_command_in_a_list_file_needs_permission() {
         assert!(folder.resolve("list", "allow_listed_pipes=true").unwrap().ends_with("pipe:true"));
     }
 }
+
+#[test]
+fn a_shard_of_another_size_fails_whichever_thread_opens_it() {
+    let folder = TempDir::new().unwrap();
+    fs::write(folder.path().join("s.tar"), shard("s", [10])).unwrap();
+    let index = folder.path().join("index.json");
+    fs::write(&index, r#"{"shardlist": [{"url": "s.tar", "nsamples": 1, "filesize": 512}]}"#)
+        .unwrap();
+    for _ in 0..200 {
+        let mut loader = Loader::open([index.to_str().unwrap()], &options("threads=2")).unwrap();
+        assert_eq!(loader.next_batch().unwrap_err().kind(), Kind::Changed);
+    }
+}

@@ -6,6 +6,7 @@ mod pack;
 mod report;
 mod seen;
 mod select;
+mod span;
 
 use std::mem;
 use std::sync::Arc;
@@ -16,8 +17,10 @@ pub(crate) use pack::Chunk;
 pub(crate) use report::{Alike, Item, Report};
 pub(crate) use seen::SeenKeys;
 pub(crate) use select::Selection;
+pub(crate) use span::Span;
 
 use crate::buffer::Recycler;
+use crate::manifest::changed;
 use crate::options::{OnDuplicate, OnMissing, Split};
 use crate::survey::Tally;
 use crate::tar::{Member, MemberKind, REPLACE_SHARD};
@@ -67,6 +70,7 @@ pub(crate) struct Grouper {
     /// The current member's field, lower-cased.
     field: Vec<u8>,
     next_index: u64,
+    span: Span,
     seen: SeenKeys,
     packer: Packer,
     /// Takes the place of the packer, if only the samples' outline is wanted.
@@ -84,6 +88,7 @@ impl Grouper {
             draft: Draft::new(rules.recycler.clone()),
             field: Vec::new(),
             next_index: 0,
+            span: Span::From(0),
             seen: SeenKeys::new(),
             packer: Packer::new(shard.clone(), rules.recycler.clone(), separate),
             tally: None,
@@ -91,6 +96,17 @@ impl Grouper {
             report: Report::new(shard),
             rules,
         }
+    }
+
+    pub fn confine_to(&mut self, span: Span) {
+        if let Span::Samples { first, .. } = span {
+            self.next_index = first;
+        }
+        self.span = span;
+    }
+
+    pub fn is_ranged(&self) -> bool {
+        matches!(self.span, Span::Samples { .. })
     }
 
     /// Whether a hard link's target has to be fetched.
@@ -119,7 +135,7 @@ impl Grouper {
         };
         name::lower_case(field, &mut self.field);
         if !self.is_open() || key != self.draft.key {
-            self.close(chunk);
+            self.close_at(member.offset, chunk);
             // A key that goes on after damage has not come back.
             if self.seen.insert(key, &self.draft.key) && self.state != State::AfterDamage {
                 self.warn(Kind::KeyReturns, chunk, || key_returns(member));
@@ -200,7 +216,7 @@ impl Grouper {
         match (policy, earlier) {
             (OnDuplicate::Fail, _) => self.reject(duplicate_field(member, &self.field), chunk),
             (OnDuplicate::Split, Some(_)) => {
-                self.close(chunk);
+                self.close_at(member.offset, chunk);
                 self.open(key, member.offset);
                 return true;
             }
@@ -246,11 +262,39 @@ impl Grouper {
 
     fn open(&mut self, key: &[u8], offset: u64) {
         self.draft.begin(key, offset);
-        self.state = if self.state == State::AfterDamage { State::Rejected } else { State::Open };
+        let is_wanted = self.state != State::AfterDamage && self.span.wants(self.next_index);
+        self.state = if is_wanted { State::Open } else { State::Rejected };
     }
 
-    pub fn archive_end(&mut self, offset: u64, chunk: Chunk) {
+    /// The open sample ends at an offset. In a range, the offsets file must agree, and after damage
+    /// it tells which sample comes next.
+    #[inline]
+    fn close_at(&mut self, offset: u64, chunk: Chunk) {
+        let expected = self.next_index + u64::from(self.is_open());
+        let listed = self.span.index_at(offset, expected);
+        if listed != Some(expected) && !self.has_met_damage {
+            self.damage(
+                changed("its samples lie elsewhere than its offsets file says").at(offset),
+                chunk,
+            );
+        } else if listed != Some(expected) && self.state == State::Open {
+            self.state = State::Rejected;
+        }
         self.close(chunk);
+        if self.is_ranged() && self.has_met_damage {
+            self.state = if listed.is_some() { State::Closed } else { State::AfterDamage };
+            self.next_index = listed.unwrap_or(self.next_index);
+        }
+    }
+
+    pub fn archive_end(&mut self, offset: u64, has_marker: bool, chunk: Chunk) {
+        if self.is_ranged()
+            && (has_marker || self.span.bytes().is_some_and(|bytes| bytes.end != offset))
+        {
+            return self.damage(changed("it ends where samples were").at(offset), chunk);
+        }
+        self.close_at(offset, chunk);
+        self.report.counters.missing_ends += u64::from(!has_marker && !self.is_ranged());
         if let Some(tally) = &mut self.tally {
             tally.is_irregular |= tally.end.replace(offset).is_some();
         }
@@ -381,7 +425,7 @@ impl Grouper {
 
     /// The shard is over.
     pub fn end(&mut self) {
-        let is_counted = !self.has_met_damage && !self.rules.options.members;
+        let is_counted = !self.has_met_damage && !self.rules.options.members && !self.is_ranged();
         if let Some(record) = self.report.shard.record().filter(|_| is_counted)
             && let Err(error) = record.check_samples(self.next_index)
         {

@@ -1,8 +1,15 @@
 //! The loader: a state machine that asks for reads, takes their results, and yields batches.
 
+mod dealt;
+mod feed;
+mod fetch;
+mod fetcher;
+mod planned;
 mod queue;
 mod read;
+mod slots;
 mod stream;
+mod ticket;
 mod warnings;
 
 use std::sync::Arc;
@@ -10,15 +17,12 @@ use std::sync::Arc;
 pub use read::{Demand, Read, ReadId};
 
 use crate::group::Rules;
-use crate::order::{Batcher, Deal, Reader};
+use crate::order::state::{self, State};
 use crate::parser::Need;
-use crate::{Batch, Counters, Error, Kind, Options, Parser, Result, ShardList, Warning};
-use queue::ReadQueue;
-use stream::{Flow, Stream};
-use warnings::Warnings;
-
-/// Bounds how far ahead tiny shards are read, and with that the open files and commands.
-const MOST_READS: usize = 64;
+use crate::{Batch, Counters, Error, Kind, Options, Plan, Result, ShardList, Warning};
+use dealt::Dealt;
+use feed::{Feed, Notes};
+use planned::Planned;
 
 /// What [`Loader::next_batch`] has for its caller.
 #[derive(Debug)]
@@ -35,161 +39,273 @@ pub enum Next {
 ///
 /// 1. Call [`next_batch`](Self::next_batch) until it says [`Next::Pending`].
 /// 2. Take new reads from [`next_read`](Self::next_read), as many as the host cares to have open,
-///    and open their sources. One at a time is enough.
-/// 3. For each open read, call [`collect`](Self::collect) and meet its [`Demand`]. The read with the
-///    lowest id is the one that the next batch waits for.
+///    and open their sources. One at a time is enough, unless [`awaits_new_read`](Self::awaits_new_read).
+/// 3. For each open read, call [`collect`](Self::collect) and meet its [`Demand`]. Lower ids are
+///    needed sooner.
 /// 4. Pass on [`next_warning`](Self::next_warning), and go back to step 1.
 ///
 /// The batches depend on the shards and the options alone: not on chunk sizes, on the order in which
 /// reads are served, or on the memory budget.
+///
+/// Where every shard has a count, the epoch follows a [`Plan`]. Otherwise whole shards are dealt.
 pub struct Loader {
     shards: ShardList,
+    options: Options,
     rules: Arc<Rules>,
-    queue: ReadQueue,
-    state: State,
-    warnings: Warnings,
-    counters: Counters,
-    /// The caller is taken to hold one batch while it asks for the next.
-    last_batch_memory: u64,
+    order: Order,
+    activity: Activity,
+    /// The step after the last one that was delivered.
+    step: u64,
+    serves_requests: bool,
+    notes: Notes,
     host_memory: u64,
 }
 
-enum State {
-    Running(Box<Epoch>),
-    Ended,
-    Failed(Error),
+enum Order {
+    Planned(Box<Plan>),
+    Dealt(State),
 }
 
-struct Epoch {
-    deal: Deal,
-    stream: Stream,
-    batcher: Batcher,
+enum Activity {
+    Running(Box<dyn Feed>),
+    /// With the id for the next read, and the error if there was one.
+    Over(ReadId, Option<Error>),
+}
+
+/// Where a loader stands.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Position {
+    /// The epoch.
+    pub epoch: u64,
+    /// The step after the last batch that was delivered, or the one that a resume begins with.
+    pub step: u64,
+    /// The steps that each rank has in this epoch, if that is known beforehand.
+    pub steps: Option<u64>,
+    /// The samples in all shards, if they have counts.
+    pub samples: Option<u64>,
+    /// This process's rank.
+    pub rank: u64,
+    /// The number of ranks.
+    pub world_size: u64,
+}
+
+impl Position {
+    /// Every number, with the name that it has in all languages.
+    pub fn iter(&self) -> impl Iterator<Item = (&'static str, Option<u64>)> + use<> {
+        let Self { epoch, step, steps, samples, rank, world_size } = *self;
+        let known = [("epoch", epoch), ("step", step), ("rank", rank), ("world_size", world_size)];
+        known
+            .map(|(name, value)| (name, Some(value)))
+            .into_iter()
+            .chain([("steps", steps), ("samples", samples)])
+    }
 }
 
 impl Loader {
     /// A loader at the start of the epoch that the options name.
     pub fn new(shards: ShardList, options: &Options) -> Result<Self> {
+        options.validate()?;
+        if options.rank_from_environment {
+            return Err(Error::usage(
+                "the core reads no environment",
+                "Call Options::with_environment first",
+            ));
+        }
+        let mut warnings: Vec<_> = shards.warnings().collect();
+        let (order, rules) = if shards.has_counts() && !options.resample && !options.members {
+            let plan = Plan::new(&shards, options)?;
+            warnings.extend(plan.warnings());
+            // The plan does the ordering, so parsers need not prepare samples for a buffer.
+            (Order::Planned(Box::new(plan)), Rules::new(&options.in_stored_order())?)
+        } else {
+            warnings.extend(Dealt::judge(shards.len(), options)?.map(Warning::new));
+            (Order::Dealt(State::uncounted(&shards, options)), Rules::new(options)?)
+        };
         let mut loader = Self {
             shards,
-            rules: Rules::new(options)?,
-            queue: ReadQueue::default(),
-            state: State::Ended,
-            warnings: Warnings::default(),
-            counters: Counters::default(),
-            last_batch_memory: 0,
+            options: options.clone(),
+            rules,
+            order,
+            activity: Activity::Over(ReadId(0), None),
+            step: 0,
+            serves_requests: false,
+            notes: Notes::default(),
             host_memory: 0,
         };
         loader.start_epoch(options.epoch)?;
-        loader.warn_of_shape(options);
-        for warning in loader.shards.warnings().collect::<Vec<_>>() {
-            loader.warn(warning.cause().clone());
-        }
+        warnings.into_iter().for_each(|warning| loader.warn(warning));
         Ok(loader)
     }
 
     /// Goes to the start of an epoch, from anywhere, an error included. Open reads are told to close.
     pub fn start_epoch(&mut self, epoch: u64) -> Result<()> {
-        let options = Options { epoch, ..self.rules.options.clone() };
-        let deal = Deal::new(self.shards.len(), &options)?;
-        let stream = Stream::new(&options, self.shards.len(), deal.is_endless());
-        self.enter(State::Running(Box::new(Epoch {
-            deal,
-            stream,
-            batcher: Batcher::new(&options),
-        })));
+        match &self.order {
+            Order::Planned(plan) => self.follow(plan.at_epoch(epoch)?),
+            Order::Dealt(state) => self.deal(State { epoch, ..state.clone() }, 0)?,
+        }
         Ok(())
     }
 
-    fn warn_of_shape(&mut self, options: &Options) {
-        let readers = Reader::of_shards(options).count;
-        if options.resample {
-            return;
+    /// Goes to where a [`state`](Self::state) was taken, in that state's epoch. With counts, it seeks,
+    /// and the numbers of ranks and workers and the batch size may have changed. Without, it reads
+    /// the epoch again up to there. If the state is refused, nothing changes.
+    pub fn resume(&mut self, state: &[u8]) -> Result<()> {
+        match &self.order {
+            Order::Planned(plan) => self.follow(plan.resumed(state)?),
+            Order::Dealt(own) => {
+                let stored = State::stored(state, own, &self.options)?;
+                let (shape, step) = stored.legs[0];
+                if shape != own.legs[0].0 && step > 0 {
+                    let (ranks, workers, batch) = (shape.ranks, shape.workers, shape.batch);
+                    return Err(state::refused(
+                        &format!(
+                            "without a manifest it needs its own shape: {ranks} ranks, {workers} workers, batches of {batch}"
+                        ),
+                        "Set `world_size`, `num_workers` and `batch_size` as they were. With `wds index`, later states allow any",
+                    ));
+                }
+                self.deal(State { epoch: stored.epoch, ..own.clone() }, step)?;
+            }
         }
-        if options.world_size > 1 && options.steps_per_epoch == 0 {
-            self.warn(Error::new(
-                Kind::UnevenRanks,
-                "the ranks' batch counts can differ, and a rank that waits for the others would then hang",
-                "Set `steps_per_epoch`, or count the samples with `wds index`",
-            ));
-        } else if options.steps_per_epoch > 0 && self.shards.len() < readers {
-            self.warn(Error::new(
-                Kind::NoShard,
-                format!(
-                    "{readers} readers share {} shards, so some get the same samples",
-                    self.shards.len()
-                ),
-                "Set `split` to sample, or count the samples with `wds index`",
-            ));
+        Ok(())
+    }
+
+    /// A few dozen bytes from which to [`resume`](Self::resume) at `step`, once the trainer has
+    /// consumed all steps before it. They are the same on every rank and worker.
+    pub fn state(&self, step: u64) -> Result<Vec<u8>> {
+        match &self.order {
+            Order::Planned(plan) => plan.state(step),
+            Order::Dealt(state) => {
+                Ok(State { legs: vec![(state.legs[0].0, step)], ..state.clone() }.to_bytes())
+            }
         }
+    }
+
+    fn follow(&mut self, plan: Plan) {
+        let feed =
+            Planned::lane(&self.shards, &plan, (&self.rules, &self.options), self.unused_id());
+        (self.step, self.serves_requests) = (plan.steps().start, false);
+        (self.order, self.activity) =
+            (Order::Planned(Box::new(plan)), Activity::Running(Box::new(feed)));
+    }
+
+    fn deal(&mut self, state: State, step: u64) -> Result<()> {
+        let feed = Dealt::new(&self.shards, &self.rules, (state.epoch, step), self.unused_id())?;
+        (self.order, self.activity, self.step) =
+            (Order::Dealt(state), Activity::Running(Box::new(feed)), step);
+        Ok(())
+    }
+
+    /// Asks for a batch of the samples with these numbers, which count through all shards. Batches
+    /// come in the order of asking, and then the end. The first request abandons the epoch.
+    /// After an error, requests fail with it until they are [replaced](Self::replace_requests).
+    pub fn request(&mut self, samples: &[u64]) -> Result<()> {
+        if !self.serves_requests {
+            return self.replace_requests(samples);
+        }
+        self.plan_with(samples)?;
+        match &mut self.activity {
+            Activity::Running(feed) => feed.request(samples),
+            Activity::Over(_, failure) => failure.clone().map_or(Ok(()), Err)?,
+        }
+        Ok(())
+    }
+
+    /// Abandons the epoch, earlier requests or an error, and asks for one batch.
+    pub fn replace_requests(&mut self, samples: &[u64]) -> Result<()> {
+        let mut feed = Planned::requests(
+            &self.shards,
+            self.plan_with(samples)?,
+            &self.rules,
+            self.unused_id(),
+        );
+        feed.request(samples);
+        (self.activity, self.serves_requests) = (Activity::Running(Box::new(feed)), true);
+        Ok(())
+    }
+
+    fn plan_with(&self, samples: &[u64]) -> Result<&Plan> {
+        let Order::Planned(plan) = &self.order else {
+            return Err(crate::plan::no_counts("asking by number"));
+        };
+        match samples.iter().find(|number| **number >= plan.samples()) {
+            None => Ok(plan),
+            Some(number) => Err(Error::usage(
+                format!("there is no sample {number} among {}", plan.samples()),
+                "Count the samples from 0",
+            )),
+        }
+    }
+
+    /// Whether the batches are those that were requested, and no epoch's.
+    pub fn serves_requests(&self) -> bool {
+        self.serves_requests
+    }
+
+    /// The epoch, the step, and what is known of their number.
+    pub fn position(&self) -> Position {
+        let Options { rank, world_size, steps_per_epoch, .. } = self.options;
+        let (epoch, steps, samples) = match &self.order {
+            Order::Planned(plan) => (plan.epoch(), Some(plan.steps().end), Some(plan.samples())),
+            Order::Dealt(state) => {
+                (state.epoch, Some(steps_per_epoch).filter(|steps| *steps > 0), None)
+            }
+        };
+        Position { epoch, step: self.step, steps, samples, rank, world_size }
     }
 
     /// The next batch, if the reads so far are enough for it. An error repeats if asked again.
     pub fn next_batch(&mut self) -> Result<Next> {
-        let outcome = match &mut self.state {
-            State::Running(epoch) => epoch.next_batch(&mut self.queue, &mut self.warnings),
-            State::Ended => return Ok(Next::End),
-            State::Failed(error) => return Err(error.clone()),
+        let outcome = match &mut self.activity {
+            Activity::Running(feed) => feed.next_batch(&mut self.notes),
+            Activity::Over(_, failure) => return failure.clone().map_or(Ok(Next::End), Err),
         };
-        match outcome {
-            Ok((batch, is_last)) => {
-                if is_last {
-                    self.enter(State::Ended);
-                }
-                Ok(match batch {
-                    Some(batch) => Next::Batch(self.count(batch)),
-                    None if is_last => Next::End,
-                    None => Next::Pending,
-                })
-            }
-            Err(error) => {
-                self.enter(State::Failed(error.clone()));
-                Err(error)
-            }
+        // More requests may come, and their steps count on.
+        if outcome.as_ref().map_or(true, |(_, is_last)| *is_last && !self.serves_requests) {
+            self.activity = Activity::Over(self.unused_id(), outcome.as_ref().err().cloned());
         }
+        Ok(match outcome? {
+            (Some(batch), _) => Next::Batch(self.count(batch)),
+            (None, true) => Next::End,
+            (None, false) => Next::Pending,
+        })
     }
 
     fn count(&mut self, batch: Batch) -> Batch {
-        self.counters.batches += 1;
-        self.counters.samples += batch.samples().len() as u64;
-        self.last_batch_memory = batch.memory();
-        if batch.memory() > self.rules.options.memory_budget && batch.samples().len() > 1 {
-            self.warn(Error::new(
+        self.notes.counters.batches += 1;
+        self.notes.counters.samples += batch.samples().len() as u64;
+        if !self.serves_requests {
+            self.step = batch.step().saturating_add(1);
+        }
+        if batch.memory() > self.options.memory_budget && batch.samples().len() > 1 {
+            self.warn(Warning::new(Error::new(
                 Kind::Limit,
                 format!("one batch takes {} bytes, past the limit of the memory budget, so nothing is read ahead", batch.memory()),
                 "Raise `memory_budget`, or lower `batch_size`",
-            ));
+            )));
         }
         batch
     }
 
     /// A new read for the host to open, if there is one and room for it.
     pub fn next_read(&mut self) -> Option<Read> {
-        let waiting = self.queue.first_waiting();
-        let id = waiting.unwrap_or(self.queue.next_id());
-        if !self.has_room_for(id) || (waiting.is_none() && self.queue.len() >= MOST_READS) {
-            return None;
-        }
-        if let (None, State::Running(epoch)) = (waiting, &mut self.state) {
-            let dealt = epoch.deal.next()?;
-            let shard = Arc::new(self.shards.get(dealt.shard)?);
-            self.queue.add(
-                shard.clone(),
-                Parser::with_rules(shard, self.rules.clone()),
-                dealt.ends_pass,
-            );
-        }
-        self.queue.issue(id)
+        let budget = self.budget();
+        let Activity::Running(feed) = &mut self.activity else { return None };
+        feed.next_read(budget)
     }
 
-    /// Whether the next batch waits for a read that the host has yet to take. A hard link makes a
-    /// read start over, so a host that limits its open reads must make room for this one.
+    /// Whether the next batch waits for a read that the host has yet to take. A host that limits its
+    /// open reads must make room for this one: a hard link makes a read start over, and mixed
+    /// datasets without offsets each keep one open.
     pub fn awaits_new_read(&self) -> bool {
-        self.queue.is_head(self.queue.first_waiting().unwrap_or(self.queue.next_id()))
+        self.feed().is_some_and(Feed::awaits_new_read)
     }
 
     /// Takes over what a read has parsed, and says what it needs next.
     pub fn collect(&mut self, read: &mut Read) -> Demand {
-        match self.queue.collect(read, &mut self.counters) {
+        let Activity::Running(feed) = &mut self.activity else { return Demand::Close };
+        match feed.collect(read, &mut self.notes) {
             None => Demand::Close,
             Some(_) if !self.has_room_for(read.id) => Demand::Wait,
             Some(Need::Input) => Demand::Bytes,
@@ -199,21 +315,7 @@ impl Loader {
 
     /// Whether the budget lets this read go on. The one that the next batch waits for always may.
     pub fn has_room_for(&self, id: ReadId) -> bool {
-        let State::Running(epoch) = &self.state else { return false };
-        let is_head = self.queue.is_head(id);
-        if is_head && !self.queue.head_has_items() {
-            return true;
-        }
-        let options = &self.rules.options;
-        let buffered = if options.shuffle { options.shuffle_buffer } else { 0 };
-        let wanted = epoch.batcher.samples_wanted().saturating_add(buffered);
-        if self.queue.samples() >= wanted.saturating_mul(epoch.stream.stride()) {
-            return false;
-        }
-        let room = options.memory_budget.saturating_sub(self.memory() - self.queue.memory());
-        // A quarter is left for idle buffers, since freeing them all the time fragments the heap.
-        // Later reads leave more, or the one that is being delivered could not run ahead at all.
-        self.queue.memory() < room / 8 * if is_head { 6 } else { 5 }
+        self.feed().is_some_and(|feed| feed.has_room_for(id, self.budget()))
     }
 
     /// Counts bytes that the host has fetched and not yet pushed against the budget.
@@ -224,68 +326,49 @@ impl Loader {
     /// What the budget leaves for idle buffers that the host keeps.
     pub fn spare_memory(&self) -> u64 {
         let used = self.memory().saturating_add(self.rules.recycler.idle_size());
-        self.rules.options.memory_budget.saturating_sub(used)
+        self.options.memory_budget.saturating_sub(used)
     }
 
     /// About how much of the memory budget is in use.
     pub fn memory(&self) -> u64 {
-        let ordering = match &self.state {
-            State::Running(epoch) => epoch.stream.memory() + epoch.batcher.memory(),
-            _ => 0,
-        };
-        (ordering + self.queue.memory() + self.last_batch_memory).saturating_add(self.host_memory)
+        self.feed().map_or(0, Feed::memory).saturating_add(self.host_memory)
     }
 
     /// The oldest warning that has not been passed on. Each kind comes once for each shard.
     pub fn next_warning(&mut self) -> Option<Warning> {
-        self.warnings.pop()
+        self.notes.warnings.pop()
     }
 
     /// The totals since the loader was made.
     pub fn counters(&self) -> &Counters {
-        &self.counters
+        &self.notes.counters
     }
 
     /// The options that the loader was made with.
     pub fn options(&self) -> &Options {
-        &self.rules.options
+        &self.options
     }
 
-    fn warn(&mut self, cause: Error) {
-        self.counters.warnings += 1;
-        self.warnings.push(Warning::new(cause));
-    }
-
-    fn enter(&mut self, state: State) {
-        self.queue.clear();
-        self.state = state;
-    }
-}
-
-impl Epoch {
-    /// A batch if one is complete, and whether the epoch is over.
-    #[inline]
-    fn next_batch(
-        &mut self,
-        queue: &mut ReadQueue,
-        warnings: &mut Warnings,
-    ) -> Result<(Option<Batch>, bool)> {
-        while !self.batcher.has_all_steps() {
-            match self.stream.next(queue, warnings)? {
-                Flow::Sample(sample) => {
-                    if let Some(batch) = self.batcher.push(sample) {
-                        return Ok((Some(batch), self.batcher.has_all_steps()));
-                    }
-                }
-                Flow::EndOfPass if self.deal.is_endless() => {}
-                Flow::EndOfPass => return Ok((self.batcher.finish(), true)),
-                Flow::Starved if queue.head_is_abandoned() => {
-                    let remedy = "Serve each read until it demands to be closed, or make it fail";
-                    return Err(Error::usage("a read was dropped before it was over", remedy));
-                }
-                Flow::Starved => return Ok((None, false)),
-            }
+    fn feed(&self) -> Option<&(dyn Feed + 'static)> {
+        match &self.activity {
+            Activity::Running(feed) => Some(&**feed),
+            Activity::Over(..) => None,
         }
-        Ok((None, true))
+    }
+
+    fn unused_id(&self) -> ReadId {
+        match &self.activity {
+            Activity::Running(feed) => feed.unused_id(),
+            Activity::Over(id, _) => *id,
+        }
+    }
+
+    fn budget(&self) -> u64 {
+        self.options.memory_budget.saturating_sub(self.host_memory)
+    }
+
+    fn warn(&mut self, warning: Warning) {
+        self.notes.counters.warnings += 1;
+        self.notes.warnings.push(warning);
     }
 }

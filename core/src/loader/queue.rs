@@ -1,36 +1,31 @@
-//! The reads under way. They finish in any order, and their results leave in the order of issue.
+//! The reads of whole shards that are under way. They finish in any order, and their results leave
+//! in the order of issue.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use super::read::{Read, ReadId};
+use super::read::{Read, ReadId, Task};
+use super::ticket::Ticket;
 use crate::group::Item;
 use crate::parser::Need;
-use crate::{Counters, Parser, Shard};
+use crate::{Counters, Parser, Result, Shard};
 
-struct Slot {
-    shard: Arc<Shard>,
-    ends_pass: bool,
-    items: VecDeque<Item>,
-    /// The parser, while no read has it and there is more to do.
-    waiting: Option<Box<Parser>>,
-    parser_memory: u64,
-    /// Shared with the read that is out, if one is.
-    token: Arc<()>,
-}
-
-#[derive(Default)]
 pub(super) struct ReadQueue {
-    slots: VecDeque<Slot>,
-    /// The number of the first slot. Numbers are never used twice, not even across epochs.
+    /// Each with whether its shard ends a pass.
+    tickets: VecDeque<(Ticket, bool)>,
+    /// The number of the first.
     first: u64,
     memory: u64,
     samples: u64,
 }
 
 impl ReadQueue {
+    pub fn new(first: ReadId) -> Self {
+        Self { tickets: VecDeque::new(), first: first.0, memory: 0, samples: 0 }
+    }
+
     pub fn len(&self) -> usize {
-        self.slots.len()
+        self.tickets.len()
     }
 
     /// What queued samples and open parsers hold.
@@ -47,96 +42,60 @@ impl ReadQueue {
     }
 
     pub fn next_id(&self) -> ReadId {
-        ReadId(self.first + self.slots.len() as u64)
+        ReadId(self.first + self.tickets.len() as u64)
     }
 
     pub fn head_has_items(&self) -> bool {
-        self.slots.front().is_some_and(|slot| !slot.items.is_empty())
+        self.tickets.front().is_some_and(|(ticket, _)| ticket.has_items())
     }
 
-    /// Whether the head can never go on, because its host dropped the read.
-    pub fn head_is_abandoned(&self) -> bool {
-        self.slots.front().is_some_and(|slot| {
-            slot.items.is_empty() && slot.waiting.is_none() && Arc::strong_count(&slot.token) == 1
-        })
+    pub fn check_head(&self) -> Result<()> {
+        self.tickets.front().map_or(Ok(()), |(ticket, _)| ticket.check_not_abandoned())
     }
 
     pub fn add(&mut self, shard: Arc<Shard>, parser: Parser, ends_pass: bool) {
-        self.slots.push_back(Slot {
-            shard,
-            ends_pass,
-            items: VecDeque::new(),
-            waiting: Some(Box::new(parser)),
-            parser_memory: 0,
-            token: Arc::new(()),
-        });
+        let mut ticket = Ticket::default();
+        ticket.offer(self.next_id(), shard, None, Task::Parse(Box::new(parser)));
+        self.tickets.push_back((ticket, ends_pass));
     }
 
-    /// The earliest slot that needs a read.
+    /// The earliest read that no host has.
     pub fn first_waiting(&self) -> Option<ReadId> {
-        let position = self.slots.iter().position(|slot| slot.waiting.is_some())?;
+        let position = self.tickets.iter().position(|(ticket, _)| ticket.is_waiting())?;
         Some(ReadId(self.first + position as u64))
     }
 
     pub fn issue(&mut self, id: ReadId) -> Option<Read> {
-        let slot = self.slot(id)?;
-        let parser = Some(slot.waiting.take()?);
-        Some(Read { id, shard: slot.shard.clone(), parser, token: slot.token.clone() })
+        self.update(id, Ticket::issue)
     }
 
-    /// Takes over what the read has parsed. Returns what its parser needs, or `None` if it is over.
     pub fn collect(&mut self, read: &mut Read, counters: &mut Counters) -> Option<Need> {
-        let slot = self.slot(read.id).filter(|slot| Arc::ptr_eq(&slot.token, &read.token))?;
-        let parser = read.parser.as_mut()?;
-        counters.add(&parser.take_counters());
-        let (mut samples, mut memory) = (0, 0);
-        while let Some(item) = parser.pop() {
-            let size = size_of_item(&item);
-            (samples, memory) = (samples + size.0, memory + size.1);
-            slot.items.push_back(item);
-        }
-        let need = parser.need();
-        let released = slot.parser_memory;
-        slot.parser_memory = if need == Need::Nothing { 0 } else { parser.memory() };
-        memory += slot.parser_memory;
-        if need == Need::Rewind {
-            parser.rewind();
-            slot.waiting = read.parser.take();
-            slot.token = Arc::new(());
-        }
-        self.memory = self.memory + memory - released;
-        self.samples += samples;
-        matches!(need, Need::Input | Need::Step).then_some(need)
+        self.update(read.id, |ticket| {
+            ticket.is_for(read).then(|| ticket.collect(read, counters))?
+        })
     }
 
     /// The next item in order, and whether its shard ends a pass.
     pub fn pop(&mut self) -> Option<(Item, bool)> {
-        let head = self.slots.front_mut()?;
-        let (item, ends_pass) = (head.items.pop_front()?, head.ends_pass);
-        let (samples, memory) = size_of_item(&item);
-        self.samples -= samples;
-        self.memory -= memory;
+        let (item, ends_pass) = (self.update(ReadId(self.first), Ticket::pop)?, self.tickets[0].1);
         if matches!(item, Item::End { .. }) {
-            self.slots.pop_front();
+            self.tickets.pop_front();
             self.first += 1;
         }
         Some((item, ends_pass))
     }
 
-    /// Forgets everything. Reads that are out will be told to close.
-    pub fn clear(&mut self) {
-        *self = Self { first: self.next_id().0, ..Self::default() };
-    }
-
-    fn slot(&mut self, id: ReadId) -> Option<&mut Slot> {
-        self.slots.get_mut(usize::try_from(id.0.checked_sub(self.first)?).ok()?)
-    }
-}
-
-/// In samples and in bytes.
-fn size_of_item(item: &Item) -> (u64, u64) {
-    match item {
-        Item::Samples(samples) => (samples.len() as u64, samples.iter().map(|s| s.memory()).sum()),
-        _ => (0, 0),
+    /// Keeps the totals true while a ticket changes.
+    fn update<T>(
+        &mut self,
+        id: ReadId,
+        change: impl FnOnce(&mut Ticket) -> Option<T>,
+    ) -> Option<T> {
+        let (ticket, _) =
+            self.tickets.get_mut(usize::try_from(id.0.checked_sub(self.first)?).ok()?)?;
+        let others = (self.samples - ticket.samples(), self.memory - ticket.memory());
+        let result = change(ticket);
+        (self.samples, self.memory) = (others.0 + ticket.samples(), others.1 + ticket.memory());
+        result
     }
 }

@@ -1,11 +1,12 @@
 //! A read that the loader asks its host for.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use bytes::Bytes;
 
 use crate::parser::Need;
-use crate::{Error, Parser, Shard};
+use crate::{Error, Parser, Result, Shard};
 
 /// Tells the reads of one loader apart. Lower ones are needed sooner.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -24,17 +25,32 @@ pub enum Demand {
     Close,
 }
 
-/// A stretch of a shard that the host is to fetch, together with the parser for it.
+/// A stretch of a shard or of its offsets file that the host is to fetch, together with the parser for it.
 ///
 /// It shares no state with its loader, so different reads can be fed on different threads. Each call
 /// that feeds it also parses a bounded amount.
 pub struct Read {
     pub(super) id: ReadId,
     pub(super) shard: Arc<Shard>,
-    /// Goes back to the loader when the read is over.
-    pub(super) parser: Option<Box<Parser>>,
+    pub(super) bytes: Option<Range<u64>>,
+    pub(super) task: Task,
     /// Shows the loader that the read is its own, and has not been dropped.
     pub(super) token: Arc<()>,
+}
+
+pub(super) enum Task {
+    Parse(Box<Parser>),
+    /// A part of an offsets file.
+    Look(Lookup),
+    /// The loader has taken back what was here.
+    Over,
+}
+
+pub(super) struct Lookup {
+    pub bytes: Vec<u8>,
+    pub length: usize,
+    pub file_size: u64,
+    pub outcome: Option<Result<()>>,
 }
 
 impl Read {
@@ -43,45 +59,59 @@ impl Read {
         self.id
     }
 
-    /// The shard to read from.
+    /// The file to read from.
     pub fn shard(&self) -> &Shard {
         &self.shard
     }
 
     /// The first byte to fetch.
     pub fn offset(&self) -> u64 {
-        0
+        self.bytes.as_ref().map_or(0, |bytes| bytes.start)
     }
 
     /// How many bytes to fetch. `None` means all that follow.
     pub fn length(&self) -> Option<u64> {
-        None
+        self.bytes.as_ref().map(|bytes| bytes.end - bytes.start)
     }
 
     /// Says that the source cannot be read twice, which makes a hard link an error.
     pub fn forbid_rewind(&mut self) {
-        self.parser.iter_mut().for_each(|parser| parser.forbid_rewind());
+        self.parser().into_iter().for_each(Parser::forbid_rewind);
     }
 
-    /// Gives the size of the whole shard, if the host knows it, before the first chunk. A shard that
-    /// no longer matches its manifest is then refused at once, and not at its end.
+    /// Gives the size of the whole file, if the host knows it, before the first chunk. A shard that
+    /// no longer matches its manifest is then refused at once.
     pub fn set_shard_size(&mut self, size: u64) {
-        self.feed(|parser| parser.set_shard_size(size));
+        match &mut self.task {
+            Task::Look(lookup) if lookup.file_size != size => lookup.outcome = Some(Ok(())),
+            _ => self.feed(|parser| parser.set_shard_size(size)),
+        }
     }
 
     /// Adds the next chunk. Samples may share its memory, which is counted as the chunk's length.
     pub fn push(&mut self, chunk: Bytes) {
-        self.feed(|parser| parser.push(chunk));
+        match &mut self.task {
+            Task::Look(Lookup { bytes, length, outcome: None, .. }) => {
+                bytes.extend_from_slice(&chunk[..chunk.len().min(*length - bytes.len())]);
+            }
+            _ => self.feed(|parser| parser.push(chunk)),
+        }
     }
 
     /// Says that there are no more bytes.
     pub fn finish(&mut self) {
-        self.feed(Parser::finish);
+        match &mut self.task {
+            Task::Look(lookup) => _ = lookup.outcome.get_or_insert(Ok(())),
+            _ => self.feed(Parser::finish),
+        }
     }
 
     /// Says that the source failed. The loader reports it when its turn comes.
     pub fn fail(&mut self, error: Error) {
-        self.feed(|parser| parser.fail(error));
+        match &mut self.task {
+            Task::Look(lookup) => _ = lookup.outcome.get_or_insert(Err(error)),
+            _ => self.feed(|parser| parser.fail(error)),
+        }
     }
 
     /// Goes on with what was pushed earlier.
@@ -90,11 +120,18 @@ impl Read {
     }
 
     fn feed(&mut self, give: impl FnOnce(&mut Parser)) {
-        if let Some(parser) = &mut self.parser {
+        if let Some(parser) = self.parser() {
             give(parser);
             if parser.need() == Need::Step {
                 parser.step();
             }
+        }
+    }
+
+    pub(super) fn parser(&mut self) -> Option<&mut Parser> {
+        match &mut self.task {
+            Task::Parse(parser) => Some(parser),
+            _ => None,
         }
     }
 }

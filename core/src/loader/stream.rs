@@ -33,7 +33,7 @@ struct Watch {
     next_index: u64,
     skipped_in_a_row: u64,
     max_skip_run: u64,
-    last_skip: Option<Error>,
+
     shards_without_samples: u64,
     /// After this many of them, an endless deal has nothing to give.
     most_without_samples: u64,
@@ -60,7 +60,7 @@ impl Stream {
                 next_index: 0,
                 skipped_in_a_row: 0,
                 max_skip_run: options.max_skip_run,
-                last_skip: None,
+
                 shards_without_samples: 0,
                 most_without_samples,
             },
@@ -87,7 +87,7 @@ impl Stream {
                 continue;
             };
             self.incoming_memory -= sample.memory();
-            self.watch.sample(sample.index_in_shard())?;
+            self.watch.sample(sample.index_in_shard(), warnings)?;
             self.passed += 1;
             let sample = match self.reader {
                 Some(reader) if (self.passed - 1) % reader.count != reader.number => continue,
@@ -108,18 +108,10 @@ impl Stream {
                 self.incoming_memory = samples.iter().map(Sample::memory).sum();
                 self.incoming = samples.into_iter();
             }
-            Item::Warning(warning) => {
-                let kind = warning.cause().kind();
-                if warning.is_skipped_error()
-                    || matches!(kind, Kind::MissingField | Kind::MarkedBad)
-                {
-                    self.watch.last_skip = Some(warning.cause().clone());
-                }
-                warnings.push(warning);
-            }
+            Item::Warning(warning) => warnings.push(warning),
             Item::Failed(error) => return Err(error),
             Item::End { samples } => {
-                self.watch.shard_end(samples)?;
+                self.watch.shard_end(samples, warnings)?;
                 self.is_draining = ends_pass;
                 if ends_pass {
                     self.passed = 0;
@@ -142,14 +134,14 @@ impl Stream {
 impl Watch {
     /// Skipped samples show as gaps in the numbering.
     #[inline]
-    fn sample(&mut self, index: u64) -> Result<()> {
-        self.skip_to(index)?;
+    fn sample(&mut self, index: u64, warnings: &Warnings) -> Result<()> {
+        self.skip_to(index, warnings)?;
         (self.next_index, self.skipped_in_a_row) = (index + 1, 0);
         Ok(())
     }
 
-    fn shard_end(&mut self, samples: u64) -> Result<()> {
-        self.skip_to(samples)?;
+    fn shard_end(&mut self, samples: u64, warnings: &Warnings) -> Result<()> {
+        self.skip_to(samples, warnings)?;
         self.next_index = 0;
         self.shards_without_samples += 1;
         if self.shards_without_samples > self.most_without_samples {
@@ -161,21 +153,11 @@ impl Watch {
     }
 
     #[inline]
-    fn skip_to(&mut self, index: u64) -> Result<()> {
+    fn skip_to(&mut self, index: u64, warnings: &Warnings) -> Result<()> {
         self.skipped_in_a_row += index - self.next_index;
-        if self.skipped_in_a_row <= self.max_skip_run { Ok(()) } else { Err(self.too_many_skips()) }
-    }
-
-    #[cold]
-    fn too_many_skips(&self) -> Error {
-        let example = self.last_skip.as_ref();
-        let reason =
-            example.map(|skip| format!(" (for example, {})", skip.problem())).unwrap_or_default();
-        let what = format!("{} samples in a row were skipped{reason}", self.skipped_in_a_row);
-        let error = Error::limit(what, self.max_skip_run, "max_skip_run");
-        match example.and_then(|skip| skip.shard().zip(skip.offset())) {
-            Some((shard, offset)) => error.in_shard(shard).at(offset),
-            None => error,
+        if self.skipped_in_a_row > self.max_skip_run {
+            return Err(warnings.too_many_skips(self.skipped_in_a_row, self.max_skip_run));
         }
+        Ok(())
     }
 }

@@ -5,7 +5,7 @@ use std::hash::BuildHasher;
 
 use foldhash::quality::FixedState;
 
-use crate::Warning;
+use crate::{Error, Kind, Warning};
 
 /// Bounds the memory of a host that never asks. The counters miss none.
 const MOST_WAITING: usize = 1000;
@@ -15,16 +15,39 @@ pub(super) struct Warnings {
     waiting: VecDeque<Warning>,
     /// Hashes of kind and shard, so that a shard which is read again is not reported again.
     reported: HashSet<u64, FixedState>,
+    /// Why a sample was last left out.
+    last_skip: Option<Error>,
 }
 
 impl Warnings {
     pub fn push(&mut self, warning: Warning) {
         let cause = warning.cause();
+        if warning.is_skipped_error()
+            || matches!(cause.kind(), Kind::MissingField | Kind::MarkedBad)
+        {
+            self.last_skip = Some(cause.clone());
+        }
         let identity = (cause.kind(), cause.shard(), warning.is_skipped_error());
         if self.waiting.len() < MOST_WAITING
             && self.reported.insert(FixedState::default().hash_one(identity))
         {
             self.waiting.push_back(warning);
+        }
+    }
+
+    #[cold]
+    pub fn too_many_skips(&self, in_a_row: u64, limit: u64) -> Error {
+        let example = self.last_skip.as_ref();
+        let reason =
+            example.map(|skip| format!(" (for example, {})", skip.problem())).unwrap_or_default();
+        let error = Error::limit(
+            format!("{in_a_row} samples in a row were skipped{reason}"),
+            limit,
+            "max_skip_run",
+        );
+        match example.and_then(|skip| skip.shard().zip(skip.offset())) {
+            Some((shard, offset)) => error.in_shard(shard).at(offset),
+            None => error,
         }
     }
 

@@ -16,6 +16,7 @@ pub(crate) use address::{folder_of, join};
 
 pub use checksum::{Checksummer, Checksums};
 pub use record::Record;
+pub(crate) use record::changed;
 
 use crate::options::{KeyCut, OnDuplicate};
 use crate::source::Surroundings;

@@ -1,7 +1,10 @@
 //! The offsets file of a plain shard: a header of 32 bytes, then where each sample's first header
 //! lies, then where the last member ends. All numbers are little-endian.
 
+use std::ops::Range;
+
 use super::Record;
+use crate::tar::BLOCK;
 use crate::{Error, Kind, Result};
 
 const MAGIC: &[u8; 8] = b"WDS-OFFS";
@@ -13,8 +16,7 @@ const HEADER_SIZE: u64 = 32;
 pub fn file_name(record: &Record) -> String {
     /// Leaves room in a file name of 255 bytes.
     const LONGEST: usize = 180;
-    let name =
-        record.url().split('?').next().unwrap_or_default().rsplit('/').next().unwrap_or_default();
+    let name = crate::source::file_name(record.url());
     let plain = |letter: char| {
         if letter.is_ascii_alphanumeric() || "-.".contains(letter) { letter } else { '_' }
     };
@@ -33,12 +35,27 @@ pub(crate) fn encode(record: &Record, offsets: impl Iterator<Item = u64>) -> Vec
 
 /// Fails unless the bytes are a whole offsets file for this shard.
 pub fn check(record: &Record, file: &[u8]) -> Result<()> {
-    let size = record.samples().saturating_add(1).saturating_mul(8).saturating_add(HEADER_SIZE);
-    if file.starts_with(&header(record)) && file.len() as u64 == size {
-        Ok(())
-    } else {
-        Err(unfit(record))
-    }
+    let is_whole = file.starts_with(&header(record)) && file.len() as u64 == file_size(record);
+    if is_whole { Ok(()) } else { Err(unfit(record)) }
+}
+
+pub(crate) fn file_size(record: &Record) -> u64 {
+    record.samples().saturating_add(1).saturating_mul(8).saturating_add(HEADER_SIZE)
+}
+
+/// Where the file says at which bytes these samples begin and end.
+pub(crate) fn place_of(samples: &Range<u64>) -> Range<u64> {
+    HEADER_SIZE + 8 * samples.start..HEADER_SIZE + 8 * (samples.end + 1)
+}
+
+/// The numbers in a part of the file, if they can be a shard's offsets.
+pub(crate) fn decode(record: &Record, part: &[u8]) -> Result<Vec<u64>> {
+    let offsets: Vec<_> = part.as_chunks().0.iter().copied().map(u64::from_le_bytes).collect();
+    let is_sound = offsets.is_sorted_by(|one, next| one < next)
+        && offsets
+            .iter()
+            .all(|offset| offset % BLOCK as u64 == 0 && Some(*offset) <= record.size());
+    if is_sound { Ok(offsets) } else { Err(unfit(record)) }
 }
 
 pub(crate) fn unfit(record: &Record) -> Error {

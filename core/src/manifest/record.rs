@@ -80,6 +80,16 @@ impl Record {
         self.compression
     }
 
+    /// The size of the shard once it is decompressed.
+    pub(crate) fn plain_size(&self) -> Option<u64> {
+        self.tar_size.map(NonZeroU64::get).or(self.size)
+    }
+
+    /// Whether any of its samples can be read without those before it.
+    pub(crate) fn is_seekable(&self) -> bool {
+        self.offsets.is_some() && self.size.is_some() && !self.url.starts_with("pipe:")
+    }
+
     /// The file's checksums.
     pub fn checksums(&self) -> Option<Checksums> {
         self.checksums

@@ -1,6 +1,7 @@
 //! The options of loaders and writers. One table gives each its name, type, default and description, so that Rust,
 //! C, C++ and the command line cannot drift apart.
 
+mod environment;
 mod value;
 
 pub use value::{Compress, KeyCut, OnDuplicate, OnError, OnMissing, Split, Tail, parse_size};
@@ -89,6 +90,8 @@ options! {
         rank: u64 as u64 = 0;
         /// The number of ranks.
         world_size: u64 as u64 = 1;
+        /// Take the rank and the number of ranks from the launcher's variables, unless they are set.
+        rank_from_environment: bool as bool = false;
         /// This process's number among its rank's worker processes, from 0. Threads are not workers.
         worker: u64 as u64 = 0;
         /// The number of worker processes in each rank.
@@ -97,21 +100,33 @@ options! {
         seed: u64 as u64 = 0;
         /// The epoch to begin with. Each epoch has an order of its own.
         epoch: u64 as u64 = 0;
-        /// Shuffle the shards, and mix samples in a buffer.
+        /// Shuffle: blocks of samples with a manifest, and otherwise shards, followed by a buffer.
         shuffle: bool as bool = false;
-        /// The most samples in the shuffle buffer.
+        /// Without a manifest, the most samples in the shuffle buffer.
         shuffle_buffer: u64 as u64 = 10_000;
-        /// The most bytes in the shuffle buffer.
+        /// The memory for shuffling: the most bytes in the buffer, or with a manifest in two windows.
         shuffle_bytes: u64 as Size = 128_000_000;
         /// Draw shards with replacement. The epoch is endless unless its steps are fixed.
         resample: bool as bool = false;
         /// Give each rank exactly this many batches, reading its shards again if need be. 0 reads
         /// them once.
         steps_per_epoch: u64 as u64 = 0;
-        /// What is dealt to ranks and workers. With samples, each of them reads every shard.
+        /// Without a manifest, what is dealt to ranks and workers. With samples, each reads every shard.
         split: Split as Split = Split::Shard;
         /// Keep a short last batch, drop it, or pad it with repeats.
         tail: Tail as Tail = Tail::Exact;
+        /// With a manifest, the neighbouring samples that are read together. 0 takes about 2 MB.
+        block_samples: u64 as u64 = 0;
+        /// With a manifest, the samples that are mixed at once. 0 takes half of the shuffle's bytes.
+        window_samples: u64 as u64 = 0;
+        /// With a manifest, the samples in an epoch, over all ranks. 0 takes each once.
+        epoch_samples: u64 as u64 = 0;
+        /// With a manifest, deliver each sample this many times in a row, for repeated augmentation.
+        repeats: u64 as u64 = 1;
+        /// Mix the manifests by these whole numbers, such as "3,1". It needs the epoch's length.
+        weights: String as String = String::new();
+        /// Mix the manifests in a fixed rotation, which shuffling keeps.
+        in_turn: bool as bool = false;
     }
     Reading {
         /// The fields to deliver, in order, such as "image=jpg;png,cls". A * keeps the others too.
@@ -179,6 +194,8 @@ options! {
     }
 }
 
+/// Of ranks, of workers, and of the samples in a batch or a window. Two such multiply safely.
+pub(crate) const LARGEST_COUNT: u64 = 1 << 24;
 /// The least memory with which reading can go on.
 const MIN_READ_AHEAD: u64 = 2_000_000;
 
@@ -189,8 +206,10 @@ impl Options {
             ("batch_size", self.batch_size),
             ("world_size", self.world_size),
             ("num_workers", self.num_workers),
+            ("repeats", self.repeats),
+            ("window_samples", self.window_samples.max(1)),
         ] {
-            if value == 0 || value > 1 << 24 {
+            if value == 0 || value > LARGEST_COUNT {
                 return Err(bad_value(name, &value.to_string(), "a number from 1 to 16777216"));
             }
         }
@@ -205,10 +224,10 @@ impl Options {
                 ));
             }
         }
-        let buffer = if self.shuffle { self.shuffle_bytes } else { 0 };
+        let buffer = if self.shuffle && self.window_samples == 0 { self.shuffle_bytes } else { 0 };
         let needed = buffer.saturating_add(MIN_READ_AHEAD);
         if self.memory_budget < needed {
-            let or_else = if self.shuffle { ", or lower `shuffle_bytes`" } else { "" };
+            let or_else = if buffer > 0 { ", or lower `shuffle_bytes`" } else { "" };
             return Err(Error::usage(
                 format!("a memory budget of {} bytes is too small", self.memory_budget),
                 format!("Raise `memory_budget` to {needed} or more{or_else}"),

@@ -27,6 +27,15 @@ impl Generator {
         Self { state: key.iter().fold(0, absorb) }
     }
 
+    /// A number that stands for some bytes, under a seed.
+    pub(crate) fn digest(seed: u64, bytes: &[u8]) -> u64 {
+        let absorb = |digest: u64, piece: &[u8]| {
+            let word = piece.iter().fold(0, |word, byte| word << 8 | u64::from(*byte));
+            Self::keyed(&[digest, word]).bits()
+        };
+        bytes.chunks(8).fold(Self::keyed(&[seed, bytes.len() as u64]).bits(), absorb)
+    }
+
     /// The next 64 random bits.
     pub fn bits(&mut self) -> u64 {
         self.state = self.state.wrapping_add(GOLDEN_GAMMA);

@@ -6,6 +6,7 @@ mod deal;
 mod generator;
 mod permutation;
 mod shuffle;
+pub(crate) mod state;
 
 pub(crate) use batcher::Batcher;
 pub(crate) use deal::{Deal, Reader};
@@ -15,15 +16,17 @@ pub(crate) use shuffle::ShuffleBuffer;
 
 /// What a generator is for. It is hashed into the key, so that no two uses share a sequence.
 #[derive(Clone, Copy)]
-enum Purpose {
+pub(crate) enum Purpose {
     ShardOrder = 1,
     ShardOrderOnWrap = 2,
     Resampling = 3,
     ShuffleBuffer = 4,
+    Blocks = 5,
+    Window = 6,
 }
 
 impl Purpose {
-    fn generator(self, options: &crate::Options, parts: [u64; 2]) -> Generator {
+    pub fn generator(self, options: &crate::Options, parts: [u64; 2]) -> Generator {
         Generator::keyed(&[options.seed, options.epoch, self as u64, parts[0], parts[1]])
     }
 }

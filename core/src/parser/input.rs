@@ -50,6 +50,11 @@ impl Input {
         Self { coding: Coding::Unknown, queue: VecDeque::new(), piece: Bytes::new(), end: None }
     }
 
+    /// For bytes from the middle of a shard, which could pass for anything.
+    pub fn plain() -> Self {
+        Self { coding: Coding::Plain, ..Self::new() }
+    }
+
     pub fn push(&mut self, chunk: Bytes) {
         if self.end.is_none() && !chunk.is_empty() {
             self.queue.push_back(chunk);

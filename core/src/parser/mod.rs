@@ -10,7 +10,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 
-use crate::group::{Alike, Chunk, Grouper, Item, Rules};
+use crate::group::{Alike, Chunk, Grouper, Item, Rules, Span};
 use crate::manifest::Checksummer;
 use crate::survey::Tally;
 use crate::tar::{Framer, REPLACE_SHARD, Sink};
@@ -112,6 +112,16 @@ impl Parser {
             ready: Vec::new().into_iter(),
             failure: None,
         }
+    }
+
+    pub(crate) fn confine_to(&mut self, span: Span) {
+        if let Some(bytes) = span.bytes() {
+            self.guard.iter_mut().for_each(|guard| guard.confine_to(&bytes));
+            self.input = Input::plain();
+            self.framer.start_at(bytes.start);
+            self.forbid_rewind();
+        }
+        self.stages.grouper.confine_to(span);
     }
 
     /// A parser that keeps no payload and tallies the samples instead.

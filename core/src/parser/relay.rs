@@ -2,6 +2,7 @@
 
 use super::links::Links;
 use crate::group::{Chunk, Grouper};
+use crate::manifest::changed;
 use crate::tar::{Member, MemberKind, Sink};
 use crate::{Error, Kind, Options};
 
@@ -118,13 +119,17 @@ impl Sink for Relay<'_> {
 
     fn archive_end(&mut self, offset: u64, has_marker: bool) {
         if self.stages.is_delivering() {
-            self.stages.grouper.archive_end(offset, self.chunk);
-            self.stages.grouper.report.counters.missing_ends += u64::from(!has_marker);
+            self.stages.grouper.archive_end(offset, has_marker, self.chunk);
         }
     }
 
     fn warning(&mut self, warning: Error) {
-        if self.stages.is_delivering() {
+        // A shard has offsets only if its framing gave no cause for warning.
+        if self.stages.grouper.is_ranged() {
+            self.damage(
+                changed("zeros stand where a member was").at(warning.offset().unwrap_or(0)),
+            );
+        } else if self.stages.is_delivering() {
             self.stages.grouper.warn(warning.kind(), self.chunk, || warning);
         }
     }

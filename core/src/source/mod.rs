@@ -10,6 +10,7 @@ use std::sync::Arc;
 pub use redact::redact;
 pub use resolve::check_commands_allowed;
 pub(crate) use resolve::is_shard_name;
+pub(crate) use shard::file_name;
 pub use shard::{Location, Shard};
 
 use crate::{Error, Kind, Manifest, Options, Result, Warning};
@@ -68,6 +69,7 @@ fn no_file_system(path: &str) -> Error {
 pub struct ShardList {
     /// Each with the number of the shard that follows its last.
     parts: Vec<(u64, Part)>,
+    ignores_counts: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -83,14 +85,37 @@ impl ShardList {
         options: &Options,
         surroundings: &dyn Surroundings,
     ) -> Result<Self> {
-        let mut resolver = Resolver { list: Self { parts: Vec::new() }, options, surroundings };
+        let mut resolver = Resolver { list: Self::empty(), options, surroundings };
         for source in sources {
             resolver.add_source(source.as_ref(), Origin::Caller)?;
         }
-        if resolver.list.is_empty() {
-            return Err(Error::usage("no source is named", "Name one shard at least"));
-        }
-        Ok(resolver.list)
+        resolver.finish()
+    }
+
+    /// The shards of manifests that the host has read itself.
+    pub fn from_manifests(
+        manifests: impl IntoIterator<Item = Manifest>,
+        options: &Options,
+        surroundings: &dyn Surroundings,
+    ) -> Result<Self> {
+        let mut resolver = Resolver { list: Self::empty(), options, surroundings };
+        manifests.into_iter().try_for_each(|manifest| resolver.push_manifest(manifest))?;
+        resolver.finish()
+    }
+
+    fn empty() -> Self {
+        Self { parts: Vec::new(), ignores_counts: false }
+    }
+
+    /// The same shards, for a loader to read whole and one after another even if they have counts.
+    /// Every byte is then compared with the manifest.
+    pub fn read_whole(self) -> Self {
+        Self { ignores_counts: true, ..self }
+    }
+
+    /// Whether every shard comes from a manifest, so that epochs can be planned.
+    pub fn has_counts(&self) -> bool {
+        !self.ignores_counts && self.manifests().count() == self.parts.len()
     }
 
     /// The number of shards.

@@ -61,6 +61,13 @@ impl Resolver<'_> {
         Ok(())
     }
 
+    pub fn finish(self) -> Result<ShardList> {
+        if self.list.is_empty() {
+            return Err(Error::usage("no source is named", "Name one shard at least"));
+        }
+        Ok(self.list)
+    }
+
     /// A local path that exists is taken literally, whatever it looks like.
     fn add_existing(&mut self, source: &str, origin: Origin) -> Result<bool> {
         let path = match Location::of(source) {

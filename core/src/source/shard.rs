@@ -62,6 +62,11 @@ impl Shard {
         Location::of(self.url())
     }
 
+    /// The part of the address that stays when a dataset is moved.
+    pub(crate) fn file_name(&self) -> &str {
+        file_name(self.url())
+    }
+
     pub(crate) fn can_reread(&self) -> bool {
         !self.is_stream
     }
@@ -84,6 +89,10 @@ impl<'a> Location<'a> {
         }
         scheme(address).map_or(Self::Path(address.into()), Self::Remote)
     }
+}
+
+pub(crate) fn file_name(address: &str) -> &str {
+    address.split('?').next().unwrap_or_default().rsplit('/').next().unwrap_or_default()
 }
 
 /// The scheme of a remote address.

@@ -70,6 +70,11 @@ impl Framer {
         Self { walk: Walk::new(options), pending: Vec::new() }
     }
 
+    /// Starts at a member in the middle of an archive, and expects no end marker.
+    pub fn start_at(&mut self, offset: u64) {
+        self.walk.start_at(offset);
+    }
+
     /// Takes bytes until they run out or the sink is full, and returns how many it took.
     pub fn push(&mut self, input: &[u8], sink: &mut impl Sink) -> usize {
         let mut rest = input;

@@ -72,6 +72,10 @@ impl Walk {
         }
     }
 
+    pub fn start_at(&mut self, offset: u64) {
+        (self.offset, self.allow_missing_end) = (offset, true);
+    }
+
     /// The fewest bytes that `step` can work with.
     #[inline]
     pub fn need(&self) -> usize {

@@ -168,9 +168,5 @@ impl Encoder {
 
 /// Sorting by this shuffles things that have a number or a name, whatever memory the sort has.
 pub fn shuffle_rank(seed: u64, identity: &[u8]) -> u64 {
-    let absorb = |rank: u64, piece: &[u8]| {
-        let word = piece.iter().fold(0, |word, byte| word << 8 | u64::from(*byte));
-        Generator::keyed(&[rank, word]).bits()
-    };
-    identity.chunks(8).fold(Generator::keyed(&[seed, identity.len() as u64]).bits(), absorb)
+    Generator::digest(seed, identity)
 }

@@ -1,18 +1,71 @@
 //! A host for the loader that serves shards from memory, on a random schedule.
 
-use wds_core::{Batch, Demand, Error, Generator, Kind, Loader, Next, Read, Result, ShardList};
+use wds_core::survey::Survey;
+use wds_core::{
+    Batch, Demand, Error, Generator, Kind, Loader, Manifest, Next, Options, Read, Result, Shard,
+    ShardList,
+};
 
-use crate::support::{Tar, options};
+use crate::support::{Tar, options, survey};
 
 pub struct Host<'a> {
     pub loader: Loader,
     /// The shard with address "3" is `shards[3]`.
     shards: &'a [Vec<u8>],
+    /// The offsets file with address "3.o" is `offsets[3]`.
+    offsets: &'a [Vec<u8>],
     open: Vec<(Read, usize)>,
     generator: Generator,
-    most_open: u64,
+    pub most_open: u64,
+    /// Whether to take a read past `most_open` when the loader awaits one.
+    pub makes_room: bool,
     largest_chunk: u64,
     pub peak_memory: u64,
+    pub bytes_served: u64,
+}
+
+/// Shards with their manifests and offsets files.
+#[derive(Clone)]
+pub struct Counted {
+    pub shards: Vec<Vec<u8>>,
+    pub offsets: Vec<Vec<u8>>,
+    manifests: Vec<Manifest>,
+}
+
+impl Counted {
+    pub fn new(shards: Vec<Vec<u8>>) -> Self {
+        Self::in_parts(shards, &[0])
+    }
+
+    /// A new manifest begins at each of these shards.
+    pub fn in_parts(shards: Vec<Vec<u8>>, starts: &[usize]) -> Self {
+        let (mut offsets, mut manifests) = (Vec::new(), Vec::new());
+        for (number, shard) in shards.iter().enumerate() {
+            manifests
+                .extend(starts.contains(&number).then(|| Manifest::new("m.json", &options(""))));
+            let url = number.to_string();
+            let outline =
+                survey(Survey::new(Shard::new(&url), &options("on_error=skip")).unwrap(), shard);
+            let indexed = outline.indexed().unwrap().clone();
+            let address = indexed.offsets.as_ref().map(|_| format!("{url}.o"));
+            manifests.last_mut().unwrap().push(indexed.record.at(&url, address.as_deref()));
+            offsets.push(indexed.offsets.unwrap_or_default());
+        }
+        Self { shards, offsets, manifests }
+    }
+
+    pub fn list(&self, options: &Options) -> ShardList {
+        ShardList::from_manifests(self.manifests.clone(), options, &()).unwrap()
+    }
+
+    pub fn size(&self) -> u64 {
+        self.shards.iter().map(|shard| shard.len() as u64).sum()
+    }
+
+    /// One reader's epoch, as the keys of each batch.
+    pub fn epoch(&self, settings: &str) -> Vec<Vec<String>> {
+        Host::indexed(self, settings, 0).unwrap().epoch().unwrap().iter().map(keys).collect()
+    }
 }
 
 /// Shards of these many samples, with keys such as "2-07".
@@ -40,9 +93,26 @@ impl<'a> Host<'a> {
     pub fn new(shards: &'a [Vec<u8>], settings: &str, schedule: u64) -> Result<Self> {
         let options = options(settings);
         let list = ShardList::resolve([format!("{{0..{}}}", shards.len() - 1)], &options, &())?;
+        Self::with_list(shards, list, &options, schedule)
+    }
+
+    pub fn indexed(data: &'a Counted, settings: &str, schedule: u64) -> Result<Self> {
+        let options = options(settings);
+        Ok(Self {
+            offsets: &data.offsets,
+            ..Self::with_list(&data.shards, data.list(&options), &options, schedule)?
+        })
+    }
+
+    fn with_list(
+        shards: &'a [Vec<u8>],
+        list: ShardList,
+        options: &Options,
+        schedule: u64,
+    ) -> Result<Self> {
         let mut generator = Generator::keyed(&[schedule]);
         let (most_open, largest_chunk) = (1 + generator.below(6), 64 << generator.below(12));
-        let loader = Loader::new(list, &options)?;
+        let loader = Loader::new(list, options)?;
         Ok(Self {
             loader,
             shards,
@@ -51,11 +121,14 @@ impl<'a> Host<'a> {
             most_open,
             largest_chunk,
             peak_memory: 0,
+            bytes_served: 0,
+            makes_room: true,
+            offsets: &[],
         })
     }
 
     pub fn next_batch(&mut self) -> Result<Option<Batch>> {
-        loop {
+        for _ in 0..10_000_000 {
             for _ in 0..self.generator.below(8) {
                 self.serve();
             }
@@ -65,6 +138,7 @@ impl<'a> Host<'a> {
                 Next::Pending => {}
             }
         }
+        panic!("the loader hangs")
     }
 
     pub fn epoch(&mut self) -> Result<Vec<Batch>> {
@@ -79,14 +153,21 @@ impl<'a> Host<'a> {
 
     /// Moves one of the reads on.
     pub fn serve(&mut self) {
-        if (self.open.len() as u64) < self.most_open || self.loader.awaits_new_read() {
+        if (self.open.len() as u64) < self.most_open
+            || (self.makes_room && self.loader.awaits_new_read())
+        {
             self.open.extend(self.loader.next_read().map(|read| (read, 0)));
         }
         let chosen = self.generator.below(self.open.len() as u64) as usize;
         let Some((read, position)) = self.open.get_mut(chosen) else { return };
-        let shard = &self.shards[read.shard().url().parse::<usize>().unwrap()];
+        let url = read.shard().url();
+        let (files, number) =
+            url.strip_suffix(".o").map_or((self.shards, url), |number| (self.offsets, number));
+        let file = &files[number.parse::<usize>().unwrap()];
+        let shard = &file[file.len().min(read.offset() as usize)..];
+        let shard = &shard[..shard.len().min(read.length().unwrap_or(u64::MAX) as usize)];
         match self.loader.collect(read) {
-            Demand::Bytes if shard == b"unreadable" => {
+            Demand::Bytes if file == b"unreadable" => {
                 read.fail(Error::new(Kind::Io, "the disk failed", "Mend it"))
             }
             Demand::Bytes if *position == shard.len() => read.finish(),
@@ -94,6 +175,7 @@ impl<'a> Host<'a> {
                 let end = shard
                     .len()
                     .min(*position + 1 + self.generator.below(self.largest_chunk) as usize);
+                self.bytes_served += (end - *position) as u64;
                 read.push(shard[std::mem::replace(position, end)..end].to_vec().into());
             }
             Demand::Parse => read.parse(),

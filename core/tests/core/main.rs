@@ -3,6 +3,7 @@
 mod compression;
 mod corpus;
 mod damage;
+mod epochs;
 mod grouping;
 mod host;
 mod links;
@@ -10,6 +11,8 @@ mod machine;
 mod manifests;
 mod oracle;
 mod order;
+mod ranges;
+mod resuming;
 mod sources;
 mod support;
 mod writing;

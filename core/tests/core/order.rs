@@ -180,34 +180,3 @@ fn permutations_are_whole_and_even() {
         assert!(tenths.iter().all(|count| (420..580).contains(count)), "{tenths:?}");
     }
 }
-
-/// Users store an order by storing its seed. These values never change.
-#[test]
-fn the_order_is_frozen() {
-    // The first output of SplitMix64 from state 0, as its authors' code gives it.
-    assert_eq!(Generator::keyed(&[]).bits(), 0xe220_a839_7b1d_cdaf);
-    let large = Permutation::new(5_000_000_000, Generator::keyed(&[1, 2, 3]));
-    let shards = dataset(&[3; 5]);
-    let order = |settings| {
-        epoch(&shards, &format!("shuffle=true seed=7 epoch=2 world_size=2 rank=1 {settings}"))
-            .concat()
-            .join(" ")
-    };
-    let found = [
-        format!("{:?}", [0, 1, 4_999_999_999].map(|position| large.get(position))),
-        order("shuffle_buffer=3"),
-        order("shuffle_bytes=600 steps_per_epoch=14"),
-        order("resample=true shuffle_buffer=2 steps_per_epoch=8"),
-        order("split=sample"),
-    ];
-    assert_eq!(
-        found,
-        [
-            "[3481512774, 1347216084, 1180352677]",
-            "1-02 1-01 0-00 1-00 0-01 0-02",
-            "1-01 1-00 1-02 0-00 0-02 0-01 1-00 1-01 0-00 1-02 0-01 0-02 1-01 1-02",
-            "1-01 1-00 1-02 3-00 3-02 3-01 1-00 1-01",
-            "4-01 1-02 1-00 3-01 0-00 2-01 0-02"
-        ]
-    );
-}

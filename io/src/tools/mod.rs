@@ -68,7 +68,7 @@ fn for_each_sample(
     /// Asking for the counters takes the loader's lock.
     const PROGRESS_STEP: u64 = 1 << 20;
     observer.begin("reading", total_size(shards), Unit::Bytes);
-    let mut loader = Loader::new(shards.clone(), &options.in_stored_order())?;
+    let mut loader = Loader::new(shards.clone().read_whole(), &options.in_stored_order())?;
     let (mut reported, mut unreported) = (0, 0);
     loop {
         let batch = loader.next_batch();

@@ -10,7 +10,7 @@ use wds_core::{Bytes, Error, Kind, Options, Result, Shard, ShardList};
 
 use super::{Observer, Unit, local_path, total_size};
 use crate::failure::cannot;
-use crate::pool::Pool;
+use crate::pool::{CHUNK, Pool};
 use crate::source::Source;
 use crate::unix::{self, Interrupt};
 use crate::workers::Workers;
@@ -95,7 +95,7 @@ impl Surveyor {
         match source {
             Source::Stream(stream) => stream.next_chunk(&self.pool, &self.interrupt),
             Source::File(file, _) => {
-                match self.pool.fill(|buffer| unix::read_at(file, offset, buffer)) {
+                match self.pool.fill(CHUNK, |buffer| unix::read_at(file, offset, buffer)) {
                     Ok(chunk) => Ok(Some(chunk).filter(|chunk| !chunk.is_empty())),
                     Err(error) => Err(cannot("read the shard", &error)),
                 }

@@ -51,6 +51,12 @@ pub(crate) fn advise_sequential(file: &File) {
     let _ = rustix::fs::fadvise(file, 0, None, rustix::fs::Advice::Sequential);
 }
 
+/// A shuffle window touches over a hundred megabytes for the first time, which is cheaper in large pages.
+pub(crate) fn advise_huge_pages(buffer: &memmap2::MmapMut) {
+    #[cfg(target_os = "linux")]
+    let _ = buffer.advise(memmap2::Advice::HugePage);
+}
+
 pub(crate) fn standard_input() -> io::Result<File> {
     io::stdin().as_fd().try_clone_to_owned().map(File::from)
 }

@@ -1,0 +1,205 @@
+//! One read for certain samples of a shard, and the way from its results to their slots.
+
+use std::collections::VecDeque;
+use std::mem;
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::feed::Notes;
+use super::read::{Lookup, Read, ReadId, Task};
+use super::slots::{Slot, Slots};
+use super::ticket::Ticket;
+use crate::group::{Item, Rules, Span};
+use crate::manifest::{Record, offsets};
+use crate::parser::Need;
+use crate::{Kind, Parser, Result, Sample, Shard};
+
+pub(super) struct Fetch {
+    shard: Arc<Shard>,
+    /// A stream reads its shard from the start. Otherwise the offsets are read, and then a range.
+    pub is_stream: bool,
+    /// The next window may want more of this stream.
+    pub may_go_on: bool,
+    /// Index in the shard and slot, by index.
+    wanted: VecDeque<(u64, u64)>,
+    /// The highest index that was ever wanted.
+    pub furthest: u64,
+    has_started: bool,
+    pub ticket: Ticket,
+    incoming: std::vec::IntoIter<Sample>,
+    incoming_memory: u64,
+    /// The last sample that came, and its memory until that is counted in a slot.
+    current: Option<(Sample, u64)>,
+    /// The number of samples met, or why the read failed.
+    end: Option<Result<u64>>,
+}
+
+impl Fetch {
+    pub fn new(shard: Arc<Shard>, is_stream: bool) -> Self {
+        Self {
+            shard,
+            is_stream,
+            may_go_on: false,
+            wanted: VecDeque::new(),
+            furthest: 0,
+            has_started: false,
+            ticket: Ticket::default(),
+            incoming: Vec::new().into_iter(),
+            incoming_memory: 0,
+            current: None,
+            end: None,
+        }
+    }
+
+    pub fn want(&mut self, index: u64, slot: u64) {
+        self.wanted.push_back((index, slot));
+        self.furthest = index;
+    }
+
+    pub fn next_slot(&self) -> Option<u64> {
+        self.wanted.front().map(|(_, slot)| *slot)
+    }
+
+    pub fn is_waiting(&self) -> bool {
+        !self.has_started || self.ticket.is_waiting()
+    }
+
+    pub fn is_done(&self) -> bool {
+        self.wanted.is_empty() && !self.may_go_on
+    }
+
+    pub fn issue(&mut self, id: ReadId, rules: &Arc<Rules>) -> Option<Read> {
+        if !mem::replace(&mut self.has_started, true) {
+            let samples = self.samples();
+            match self.shard.record().and_then(|record| record.offsets().zip(Some(record))) {
+                Some((address, record)) if !self.is_stream => {
+                    let (bytes, file_size) =
+                        (offsets::place_of(&samples), offsets::file_size(record));
+                    let lookup = Lookup {
+                        bytes: Vec::new(),
+                        length: (bytes.end - bytes.start) as usize,
+                        file_size,
+                        outcome: None,
+                    };
+                    self.ticket.offer(
+                        id,
+                        Arc::new(Shard::new(address)),
+                        Some(bytes),
+                        Task::Look(lookup),
+                    );
+                }
+                _ => self.offer_parser(id, Span::From(samples.start), rules),
+            }
+        }
+        self.ticket.issue()
+    }
+
+    fn samples(&self) -> Range<u64> {
+        self.wanted.front().map_or(0, |(index, _)| *index)..self.furthest + 1
+    }
+
+    fn offer_parser(&mut self, id: ReadId, span: Span, rules: &Arc<Rules>) {
+        let (mut parser, bytes) =
+            (Parser::with_rules(self.shard.clone(), rules.clone()), span.bytes());
+        parser.confine_to(span);
+        self.ticket.offer(id, self.shard.clone(), bytes, Task::Parse(Box::new(parser)));
+    }
+
+    pub fn collect(
+        &mut self,
+        read: &mut Read,
+        rules: &Arc<Rules>,
+        notes: &mut Notes,
+    ) -> Option<Need> {
+        match &mut read.task {
+            Task::Look(Lookup { outcome: None, .. }) => return Some(Need::Input),
+            Task::Look(lookup) => {
+                notes.counters.bytes_read += lookup.bytes.len() as u64;
+                match self.span_from(lookup)? {
+                    Ok(span) => self.offer_parser(read.id, span, rules),
+                    // Never skipped: the samples are whole, and it is the index that needs mending.
+                    Err(error) => self.end = Some(Err(error)),
+                }
+                read.task = Task::Over;
+                return None;
+            }
+            _ => {}
+        }
+        // Holes are counted as they are delivered, since a read also passes samples of other readers.
+        let holes = notes.counters.skipped_samples;
+        let need = self.ticket.collect(read, &mut notes.counters);
+        notes.counters.skipped_samples = holes;
+        need
+    }
+
+    fn span_from(&self, lookup: &Lookup) -> Option<Result<Span>> {
+        let record: &Record = self.shard.record()?;
+        let offsets = match lookup.outcome.as_ref()? {
+            Err(error) if error.kind() != Kind::NotFound => {
+                Err(error.clone().in_shard(record.offsets()?))
+            }
+            Ok(()) if lookup.bytes.len() == lookup.length => offsets::decode(record, &lookup.bytes),
+            _ => Err(offsets::unfit(record)),
+        };
+        let mut wanted: Vec<_> = self.wanted.iter().map(|(index, _)| *index).collect();
+        wanted.dedup();
+        Some(offsets.map(|offsets| Span::Samples { first: self.samples().start, offsets, wanted }))
+    }
+
+    /// Fills the slots whose samples have come, or are known not to come.
+    pub fn route(&mut self, slots: &mut Slots, notes: &mut Notes) {
+        let count = self.shard.record().map_or(0, Record::samples);
+        while let Some(&(index, number)) = self.wanted.front() {
+            // A shard's last sample waits for its end, where a wrong count or checksum shows.
+            let is_withheld =
+                self.is_stream && index + 1 == count && !matches!(self.end, Some(Ok(_)));
+            let (slot, memory) = match (&mut self.current, &self.end) {
+                (Some((sample, memory)), _) if sample.index_in_shard() == index && !is_withheld => {
+                    (Slot::Filled(sample.clone()), mem::take(memory))
+                }
+                (Some((sample, _)), _) if sample.index_in_shard() > index => (Slot::Skipped, 0),
+                (_, Some(Ok(met))) => (if index < *met { Slot::Skipped } else { Slot::Lost }, 0),
+                (_, Some(Err(error))) => (Slot::Failed(error.clone()), 0),
+                (_, None) => {
+                    if self.advance(count, notes) {
+                        continue;
+                    } else {
+                        return;
+                    }
+                }
+            };
+            slots.set(number, slot, memory);
+            self.wanted.pop_front();
+        }
+    }
+
+    /// Returns whether there was anything more.
+    #[inline]
+    fn advance(&mut self, count: u64, notes: &mut Notes) -> bool {
+        if let Some(sample) = self.incoming.next() {
+            let memory = sample.memory();
+            self.incoming_memory -= memory;
+            if sample.index_in_shard() < count {
+                self.current = Some((sample, memory));
+            }
+            return true;
+        }
+        match self.ticket.pop() {
+            Some(Item::Samples(samples)) => {
+                self.incoming_memory = samples.iter().map(Sample::memory).sum();
+                self.incoming = samples.into_iter();
+            }
+            Some(Item::Warning(warning)) => notes.warnings.push(warning),
+            Some(Item::Failed(error)) => self.end = Some(Err(error)),
+            Some(Item::End { samples }) => self.end = Some(Ok(samples)),
+            None => return false,
+        }
+        true
+    }
+
+    pub fn memory(&self) -> u64 {
+        self.ticket.memory()
+            + self.incoming_memory
+            + (self.wanted.len() * 16 + size_of::<Self>()) as u64
+    }
+}

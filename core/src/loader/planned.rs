@@ -1,0 +1,220 @@
+//! Batches of samples that are known by number: those of a plan's lane, or those that the caller asks for.
+
+use std::collections::VecDeque;
+use std::mem;
+use std::sync::Arc;
+
+use smallvec::SmallVec;
+
+use super::feed::{Feed, Notes};
+use super::fetcher::Fetcher;
+use super::slots::{Slot, Slots};
+use super::{Read, ReadId};
+use crate::group::Rules;
+use crate::options::Tail;
+use crate::parser::Need;
+use crate::plan::{Lane, Portion, Window};
+use crate::{Batch, Options, Plan, Result, Sample, ShardList};
+
+/// Without shuffling, windows only portion out the read-ahead.
+const UNSHUFFLED_WINDOW_BYTES: u64 = 32 << 20;
+const MOST_WINDOWS: u64 = 64;
+
+pub(super) struct Planned {
+    source: Source,
+    fetcher: Fetcher,
+    /// How many windows are read at once.
+    horizon: usize,
+    has_delivered: bool,
+    /// The batch in the making, with what it has yet to take.
+    portion: Option<Portion>,
+    samples: SmallVec<[Sample; 1]>,
+    /// The size that short batches are filled to, unless the tail is exact.
+    full_size: Option<usize>,
+    /// Fills a batch that has only holes.
+    spare: Option<Sample>,
+    skipped_in_a_row: u64,
+    max_skip_run: u64,
+}
+
+enum Source {
+    Lane { plan: Box<Plan>, lane: Lane, unshuffled_window: u64 },
+    Requests { unread: VecDeque<Vec<u64>>, sizes: VecDeque<u64>, step: u64 },
+}
+
+impl Planned {
+    pub fn lane(
+        shards: &ShardList,
+        plan: &Plan,
+        (rules, options): (&Arc<Rules>, &Options),
+        first_id: ReadId,
+    ) -> Self {
+        let (lane, footprint) = (plan.own_lane(), plan.footprint());
+        let mut fetcher =
+            Fetcher::new(shards, plan.census(), rules, Slots::new(options.shuffle), first_id);
+        fetcher.stored_run = plan.stored_run(&lane);
+        let unshuffled_window = (UNSHUFFLED_WINDOW_BYTES.min(options.memory_budget / 8)
+            / footprint.sample_bytes)
+            .max(1);
+        let window_bytes =
+            if options.shuffle { footprint.window_samples } else { unshuffled_window }
+                * footprint.sample_bytes;
+        // Shuffled ranges need one window to drain and one to fill. Otherwise the budget decides: a
+        // stream keeps only one thread busy, so the others need later shards to work on.
+        let horizon = if !options.shuffle || footprint.streamed_shards > 0 {
+            (options.memory_budget / window_bytes.max(1)).clamp(2, MOST_WINDOWS)
+        } else {
+            2
+        };
+        let source = Source::Lane { plan: Box::new(plan.clone()), lane, unshuffled_window };
+        let full_size = (options.tail != Tail::Exact).then_some(options.batch_size as usize);
+        Self { full_size, ..Self::new(source, fetcher, horizon, options) }
+    }
+
+    pub fn requests(shards: &ShardList, plan: &Plan, rules: &Arc<Rules>, first_id: ReadId) -> Self {
+        let fetcher = Fetcher::new(shards, plan.census(), rules, Slots::new(true), first_id);
+        let source = Source::Requests { unread: VecDeque::new(), sizes: VecDeque::new(), step: 0 };
+        Self::new(source, fetcher, MOST_WINDOWS, &rules.options)
+    }
+
+    fn new(source: Source, fetcher: Fetcher, horizon: u64, options: &Options) -> Self {
+        Self {
+            source,
+            fetcher,
+            horizon: horizon as usize,
+            has_delivered: false,
+            portion: None,
+            samples: SmallVec::new(),
+            full_size: None,
+            spare: None,
+            skipped_in_a_row: 0,
+            max_skip_run: options.max_skip_run,
+        }
+    }
+
+    #[inline]
+    fn plan_ahead(&mut self, notes: &mut Notes) {
+        // Nothing competes with the first batch.
+        let windows = if self.has_delivered { self.horizon } else { 1 };
+        while self.fetcher.slots.window_count() < windows {
+            match self.source.next_window() {
+                Some(window) => self.fetcher.add_window(&window, notes),
+                None => return self.fetcher.end_windows(),
+            }
+        }
+    }
+
+    fn finish_batch(&mut self, portion: &Portion) -> Batch {
+        let mut samples = mem::take(&mut self.samples);
+        let memory = samples.iter().map(Sample::memory).sum();
+        let real = if portion.is_borrowed { 0 } else { samples.len() };
+        if let Some(full_size) = self.full_size {
+            match samples.first() {
+                Some(sample) => self.spare = Some(sample.clone()),
+                None => samples.extend(self.spare.clone()),
+            }
+            for repeat in 0..if samples.is_empty() { 0 } else { full_size - samples.len() } {
+                samples.push(samples[repeat].clone());
+            }
+        }
+        self.fetcher.slots.batch_delivered();
+        Batch { padding: samples.len() - real, samples, step: portion.step, memory }
+    }
+}
+
+impl Source {
+    fn next_window(&mut self) -> Option<Window> {
+        match self {
+            Self::Lane { plan, lane, unshuffled_window } => {
+                plan.next_window(lane, *unshuffled_window)
+            }
+            Self::Requests { unread, .. } => {
+                let samples = unread.pop_front()?;
+                Some(Window { furthest: *samples.iter().max()?, samples, slack: u64::MAX })
+            }
+        }
+    }
+
+    #[inline]
+    fn next_portion(&mut self) -> Option<Portion> {
+        match self {
+            Self::Lane { plan, lane, .. } => plan.next_portion(lane),
+            Self::Requests { sizes, step, .. } => {
+                let samples = sizes.pop_front()?;
+                Some(Portion { step: mem::replace(step, *step + 1), samples, is_borrowed: false })
+            }
+        }
+    }
+}
+
+impl Feed for Planned {
+    fn next_batch(&mut self, notes: &mut Notes) -> Result<(Option<Batch>, bool)> {
+        let mut portion = match self.portion.take() {
+            Some(portion) => portion,
+            None => {
+                let Some(portion) = self.source.next_portion() else { return Ok((None, true)) };
+
+                self.samples.reserve_exact(portion.samples as usize);
+                portion
+            }
+        };
+        while portion.samples > 0 {
+            self.plan_ahead(notes);
+            match self.fetcher.slots.pop() {
+                Some(Slot::Filled(sample)) => {
+                    self.samples.push(sample);
+                    self.skipped_in_a_row = 0;
+                }
+                Some(Slot::Failed(error)) => return Err(error),
+                Some(hole) => {
+                    notes.counters.skipped_samples += u64::from(!portion.is_borrowed);
+                    self.skipped_in_a_row += u64::from(matches!(hole, Slot::Skipped));
+                    if self.skipped_in_a_row > self.max_skip_run {
+                        return Err(notes
+                            .warnings
+                            .too_many_skips(self.skipped_in_a_row, self.max_skip_run));
+                    }
+                }
+                None => {
+                    self.portion = Some(portion);
+                    return self.fetcher.check_awaited().map(|()| (None, false));
+                }
+            }
+            portion.samples -= 1;
+        }
+        self.has_delivered = true;
+        self.plan_ahead(notes);
+        Ok((Some(self.finish_batch(&portion)), false))
+    }
+
+    fn next_read(&mut self, budget: u64) -> Option<Read> {
+        self.fetcher.next_read(budget)
+    }
+
+    fn awaits_new_read(&self) -> bool {
+        self.fetcher.awaits_new_read()
+    }
+
+    fn collect(&mut self, read: &mut Read, notes: &mut Notes) -> Option<Need> {
+        self.fetcher.collect(read, notes)
+    }
+
+    fn has_room_for(&self, id: ReadId, budget: u64) -> bool {
+        self.fetcher.has_room_for(id, budget)
+    }
+
+    fn memory(&self) -> u64 {
+        self.fetcher.memory()
+    }
+
+    fn unused_id(&self) -> ReadId {
+        self.fetcher.unused_id()
+    }
+
+    fn request(&mut self, samples: &[u64]) {
+        if let Source::Requests { unread, sizes, .. } = &mut self.source {
+            sizes.push_back(samples.len() as u64);
+            unread.extend((!samples.is_empty()).then(|| samples.to_vec()));
+        }
+    }
+}

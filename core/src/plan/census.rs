@@ -1,0 +1,115 @@
+//! The samples of all shards, numbered from 0 in the order of the list.
+
+use std::ops::Range;
+
+use crate::manifest::Record;
+use crate::{Error, Generator, Kind, Result, ShardList};
+
+/// Leaves room to multiply by repeats and passes.
+const MOST_SAMPLES: u64 = 1 << 46;
+/// For an index that gives no sizes: a photograph.
+const GUESSED_SAMPLE_SIZE: u64 = 100_000;
+
+#[derive(Debug)]
+pub(crate) struct Census {
+    /// The number of each shard's first sample, and at last the total.
+    starts: Vec<u64>,
+    is_seekable: Vec<bool>,
+    pub datasets: Vec<Dataset>,
+    pub digest: u64,
+}
+
+/// What is shuffled as one.
+#[derive(Debug, Default)]
+pub(crate) struct Dataset {
+    pub samples: Range<u64>,
+    /// The samples that can be read by range, as stretches. Each has the count of those before it.
+    pub seekable: Vec<(u64, Range<u64>)>,
+    /// The other shards.
+    pub streams: Vec<Range<u64>>,
+    bytes: u128,
+}
+
+impl Census {
+    /// With `is_mixed`, each manifest is a dataset of its own.
+    pub fn new(shards: &ShardList, is_mixed: bool) -> Result<Self> {
+        let mut census =
+            Self { starts: vec![0], is_seekable: Vec::new(), datasets: Vec::new(), digest: 0 };
+        for manifest in shards.manifests() {
+            let start = census.samples();
+            let fresh = Dataset { samples: start..start, ..Dataset::default() };
+            let mut dataset = census.datasets.pop_if(|_| !is_mixed).unwrap_or(fresh);
+            for record in manifest.records() {
+                if record.samples() > MOST_SAMPLES - dataset.samples.end {
+                    let problem = format!("the counts add up to more than {MOST_SAMPLES} samples");
+                    let remedy = "Count the shards again with `wds index`";
+                    return Err(
+                        Error::new(Kind::BadManifest, problem, remedy).in_shard(manifest.address())
+                    );
+                }
+                dataset.add(record);
+                census.starts.push(dataset.samples.end);
+                census.is_seekable.push(record.is_seekable());
+                let checksum = record.checksums().map_or(0, |checksums| checksums.whole.into());
+                let facts = [
+                    census.digest,
+                    record.samples(),
+                    record.size().unwrap_or(0),
+                    checksum,
+                    record.is_seekable().into(),
+                ];
+                census.digest = Generator::keyed(&facts).bits();
+            }
+            census.datasets.push(dataset);
+        }
+        Ok(census)
+    }
+
+    pub fn samples(&self) -> u64 {
+        self.starts[self.starts.len() - 1]
+    }
+
+    /// The shard that holds a sample, and the numbers of all its samples.
+    pub fn shard_of(&self, sample: u64) -> (u64, Range<u64>) {
+        let shard = self.starts.partition_point(|start| *start <= sample) - 1;
+        (shard as u64, self.starts[shard]..self.starts[shard + 1])
+    }
+
+    pub fn is_seekable(&self, shard: u64) -> bool {
+        self.is_seekable[shard as usize]
+    }
+
+    /// The shards that have samples and can only be read from their start.
+    pub fn stream_count(&self) -> u64 {
+        self.datasets.iter().map(|dataset| dataset.streams.len() as u64).sum()
+    }
+}
+
+impl Dataset {
+    fn add(&mut self, record: &Record) {
+        let samples = self.samples.end..self.samples.end + record.samples();
+        self.samples.end = samples.end;
+        let guessed = || u128::from(record.samples()) * u128::from(GUESSED_SAMPLE_SIZE);
+        self.bytes += record.plain_size().map_or_else(guessed, u128::from);
+        let seekable_before = self.seekable_count();
+        match self.seekable.last_mut() {
+            _ if samples.is_empty() => {}
+            _ if !record.is_seekable() => self.streams.push(samples),
+            Some((_, last)) if last.end == samples.start => last.end = samples.end,
+            _ => self.seekable.push((seekable_before, samples)),
+        }
+    }
+
+    pub fn count(&self) -> u64 {
+        self.samples.end - self.samples.start
+    }
+
+    pub fn seekable_count(&self) -> u64 {
+        self.seekable.last().map_or(0, |(before, last)| before + last.end - last.start)
+    }
+
+    /// The mean, with headers. No sample is smaller than one of those.
+    pub fn sample_size(&self) -> u64 {
+        (self.bytes / u128::from(self.count().max(1))).clamp(512, 1 << 38) as u64
+    }
+}

@@ -1,0 +1,116 @@
+//! One reader's way through a plan: its windows, and how they are cut into batches.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::{Census, Plan, sizes};
+use crate::options::Tail;
+
+/// How far one worker of one rank has come.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Lane {
+    number: u64,
+    /// Samples that have been looked up.
+    planned: u64,
+    /// Its next step, counted in the leg.
+    step: u64,
+    /// With `pad`, a last batch that would be empty repeats a neighbour.
+    must_borrow: bool,
+}
+
+/// A lane's next samples in their order.
+pub(crate) struct Window {
+    pub samples: Vec<u64>,
+    /// The one that lies last on the tape.
+    pub furthest: u64,
+    /// How many other samples may be read along, to join reads. Only a resume leaves such gaps.
+    pub slack: u64,
+}
+
+/// What one batch takes from its lane.
+pub(crate) struct Portion {
+    pub step: u64,
+    pub samples: u64,
+    pub is_borrowed: bool,
+}
+
+impl Plan {
+    pub(crate) fn census(&self) -> &Arc<Census> {
+        &self.tape.census
+    }
+
+    pub(crate) fn own_lane(&self) -> Lane {
+        self.lane_at(self.options.rank, self.options.worker, self.leg.consumed)
+    }
+
+    pub(super) fn lane_at(&self, rank: u64, worker: u64, step: u64) -> Lane {
+        let (leg, shape) = (&self.leg, self.leg.shape);
+        let number = rank * shape.workers + shape.lane_of(worker, step);
+        let has_last_step =
+            number % shape.workers == leg.full_steps() % shape.workers && step < leg.steps();
+        let must_borrow = self.options.tail == Tail::Pad
+            && has_last_step
+            && leg.tail() > 0
+            && leg.tail_of(rank) == 0;
+        Lane {
+            number,
+            planned: leg.delivered(number, step),
+            step: step.saturating_add(worker),
+            must_borrow,
+        }
+    }
+
+    pub(crate) fn next_portion(&self, lane: &mut Lane) -> Option<Portion> {
+        let step = Some(lane.step).filter(|step| *step < self.leg.steps())?;
+        lane.step += self.leg.shape.workers;
+        let tail = self.leg.tail_of(lane.number / self.leg.shape.workers);
+        let samples = if step < self.leg.full_steps() { self.leg.shape.batch } else { tail };
+        let is_borrowed = samples == 0 && self.options.tail == Tail::Pad;
+        Some(Portion {
+            step: self.first_step() + step,
+            samples: samples.max(is_borrowed.into()),
+            is_borrowed,
+        })
+    }
+
+    /// `most` counts only where nothing is shuffled.
+    pub(crate) fn next_window(&mut self, lane: &mut Lane, most: u64) -> Option<Window> {
+        let stretch = self.leg.stretch(lane.number);
+        let is_resumed =
+            lane.planned > 0 && lane.planned == self.leg.delivered(lane.number, self.leg.consumed);
+        let mut positions = self.leg.positions(lane.number, lane.planned, most, &self.options);
+        lane.planned += positions.len() as u64;
+        if stretch.start + lane.planned == stretch.end && std::mem::take(&mut lane.must_borrow) {
+            positions.push(stretch.end.saturating_sub(1));
+        }
+        // Looked up in the tape's order, in which each step down finds its place at once.
+        let (first, last) = (*positions.iter().min()?, *positions.iter().max()?);
+        let in_order: Vec<_> = (first..=last).map(|position| self.sample_at(position)).collect();
+        positions
+            .iter_mut()
+            .for_each(|position| *position = in_order[(*position - first) as usize]);
+        let slack = match self.leg.shape.window {
+            window if !self.earlier.is_empty() => window / 2,
+            window if is_resumed => window.saturating_sub(positions.len() as u64),
+            _ => 0,
+        };
+        Some(Window { samples: positions, furthest: *in_order.last()?, slack })
+    }
+
+    fn sample_at(&mut self, position: u64) -> u64 {
+        let legs = self.earlier.iter_mut().rev();
+        let position = legs.fold(position, |place, leg| leg.position_of(place, &self.options));
+        self.tape.sample_at(position, &self.options)
+    }
+
+    /// The samples that a lane has left, if it takes them all in stored order.
+    pub(crate) fn stored_run(&self, lane: &Lane) -> Range<u64> {
+        let options = &self.options;
+        let is_stored = !options.shuffle
+            && !sizes::is_mixed(options)
+            && options.repeats == 1
+            && self.earlier.is_empty();
+        let stretch = self.leg.stretch(lane.number);
+        if is_stored { stretch.start + lane.planned..stretch.end } else { 0..0 }
+    }
+}

@@ -1,0 +1,282 @@
+//! The plan of an epoch over counted samples, in integers only. Users store it by storing a seed or
+//! a state, so everything here is frozen.
+
+mod census;
+mod lane;
+mod leg;
+mod pass;
+mod sizes;
+mod tape;
+
+use std::ops::Range;
+use std::sync::Arc;
+
+pub(crate) use census::Census;
+pub(crate) use lane::{Lane, Portion, Window};
+
+use crate::options::Tail;
+use crate::order::state::{self, Shape, State};
+use crate::{Error, Kind, Options, Result, ShardList, Warning};
+use leg::Leg;
+use tape::{Mix, Tape};
+
+/// Which samples each rank gets at each step. Every rank computes the same plan by itself.
+///
+/// Samples are known by their numbers, which count from 0 through all shards in their order.
+#[derive(Clone, Debug)]
+pub struct Plan {
+    options: Options,
+    tape: Tape,
+    /// The legs before a change of shape.
+    earlier: Vec<Leg>,
+    leg: Leg,
+    sample_size: u64,
+}
+
+/// One rank's batch at one step.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct PlannedBatch {
+    /// The numbers of its samples, repeats included.
+    pub samples: Vec<u64>,
+    /// How many at the end only fill the batch.
+    pub padding: u64,
+}
+
+/// What one rank gets from the plan's next step to the epoch's end.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Share {
+    /// Samples, without padding.
+    pub samples: u64,
+    /// The repeats that fill its last batch.
+    pub padding: u64,
+    /// The size of its last batch, with padding.
+    pub last_batch: u64,
+}
+
+/// What a plan asks of the storage and the memory.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Footprint {
+    /// The mean size of a sample in its tar.
+    pub sample_bytes: u64,
+    /// For each mixed dataset, the samples in a block and about their bytes. Empty without shuffling.
+    pub blocks: Vec<(u64, u64)>,
+    /// The samples in a window. 0 without shuffling.
+    pub window_samples: u64,
+    /// About how much memory one reader's two windows take.
+    pub window_memory: u64,
+    /// The shards that can be read only from their start.
+    pub streamed_shards: u64,
+}
+
+impl Plan {
+    /// The plan at the start of the epoch that the options name. All shards must have counts.
+    pub fn new(shards: &ShardList, options: &Options) -> Result<Self> {
+        options.validate()?;
+        if !shards.has_counts() || options.resample {
+            return Err(no_counts("a plan"));
+        }
+        let census = Arc::new(Census::new(shards, sizes::is_mixed(options))?);
+        let mix = Arc::new(Mix::new(&census, options)?);
+        let plan = Self::starting(census, mix, options.clone())?;
+        let needed = plan.footprint().window_memory;
+        if options.window_samples > 1 && needed > options.memory_budget {
+            let problem = format!(
+                "two windows take about {needed} bytes, which the memory budget does not hold"
+            );
+            return Err(Error::usage(problem, "Raise `memory_budget`, or lower `window_samples`"));
+        }
+        Ok(plan)
+    }
+
+    fn starting(census: Arc<Census>, mix: Arc<Mix>, options: Options) -> Result<Self> {
+        let length = sizes::epoch_length(&census, &options)?;
+        if length > 0 {
+            mix.check_samples(&census)?;
+        }
+        let sample_size = sizes::sample_size(&census, &mix);
+        let shape = Shape::new(&options, sizes::window(sample_size, &options));
+        let blocks = sizes::blocks(&census, shape.window / options.repeats * sample_size, &options);
+        let leg =
+            Leg::first(shape, length, if options.in_turn { mix.period() } else { 1 }, &options);
+        Ok(Self {
+            tape: Tape::new(census, mix, blocks),
+            earlier: Vec::new(),
+            leg,
+            sample_size,
+            options,
+        })
+    }
+
+    /// The plan at the start of another epoch.
+    pub fn at_epoch(&self, epoch: u64) -> Result<Self> {
+        let options = Options { epoch, ..self.options.clone() };
+        Self::starting(self.tape.census.clone(), self.tape.mix.clone(), options)
+    }
+
+    /// The plan from where a [`state`](Self::state) was taken, in that state's epoch. On the same
+    /// shape the batches are the same. On another, the samples that were left are dealt anew.
+    pub fn resumed(&self, state: &[u8]) -> Result<Self> {
+        let stored = State::stored(state, &self.to_state(0), &self.options)?;
+        let mut plan = self.at_epoch(stored.epoch)?;
+        let (own, mut length) = (plan.leg.shape, stored.length);
+        let is_like_first = |first: &Shape| (first.ranks, first.batch) == (own.ranks, own.batch);
+        if length != plan.leg.length && self.options.steps_per_epoch == 0
+            || length > sizes::LONGEST_EPOCH
+        {
+            return Err(state::damaged());
+        } else if length != plan.leg.length
+            && matches!(&stored.legs[..], [(first, _)] if is_like_first(first))
+        {
+            return Err(state::refused(
+                "it was saved with another steps_per_epoch",
+                "Set `steps_per_epoch` as it was",
+            ));
+        }
+        for (shape, consumed) in stored.legs {
+            let mut leg = plan.leg.following(plan.earlier.len() as u64, shape, length);
+            leg.consumed =
+                Some(consumed).filter(|steps| *steps <= leg.steps()).ok_or_else(state::damaged)?;
+            length = leg.left();
+            plan.earlier.push(leg);
+        }
+        plan.earlier.retain(|leg| leg.consumed > 0);
+        let same = plan.earlier.pop_if(|leg| leg.shape == own);
+        plan.leg =
+            same.unwrap_or_else(|| plan.leg.following(plan.earlier.len() as u64, own, length));
+        plan.tape.blocks = stored.blocks;
+        Ok(plan)
+    }
+
+    /// The state once the trainer has consumed the steps before this one. It is the same on all ranks.
+    pub fn state(&self, step: u64) -> Result<Vec<u8>> {
+        let consumed = step.checked_sub(self.first_step()).ok_or_else(|| {
+            let problem = format!(
+                "step {step} lies before the change of shape at step {}",
+                self.first_step()
+            );
+            Error::usage(problem, "Count the steps from the epoch's start, as a batch's step does")
+        })?;
+        Ok(self.to_state(consumed.min(self.leg.steps())).to_bytes())
+    }
+
+    fn to_state(&self, consumed: u64) -> State {
+        let earlier = self.earlier.iter().map(|leg| (leg.shape, leg.consumed));
+        State {
+            epoch: self.options.epoch,
+            dataset: self.tape.census.digest,
+            settings: state::values(&self.options, true),
+            length: self.earlier.first().unwrap_or(&self.leg).length,
+            blocks: self.tape.blocks.clone(),
+            legs: earlier.chain([(self.leg.shape, consumed)]).collect(),
+        }
+    }
+
+    /// The epoch.
+    pub fn epoch(&self) -> u64 {
+        self.options.epoch
+    }
+
+    /// The samples in all shards.
+    pub fn samples(&self) -> u64 {
+        self.tape.census.samples()
+    }
+
+    /// The steps that every rank has yet to take. They count on through changes of shape.
+    pub fn steps(&self) -> Range<u64> {
+        self.first_step() + self.leg.consumed..self.first_step() + self.leg.steps()
+    }
+
+    fn first_step(&self) -> u64 {
+        self.earlier.iter().map(|leg| leg.consumed).sum()
+    }
+
+    /// The samples that the tail `drop` leaves out.
+    pub fn dropped(&self) -> u64 {
+        if self.options.tail == Tail::Drop { self.leg.tail() } else { 0 }
+    }
+
+    /// What a rank has yet to get. There is none past the last rank.
+    pub fn share(&self, rank: u64) -> Option<Share> {
+        let (leg, batch) = (&self.leg, self.leg.shape.batch);
+        let has_tail = leg.consumed <= leg.full_steps() && leg.steps() > leg.full_steps();
+        let tail =
+            (rank < leg.shape.ranks).then(|| if has_tail { leg.tail_of(rank) } else { 0 })?;
+        let padding = if has_tail && self.options.tail == Tail::Pad { batch - tail } else { 0 };
+        let full = leg.full_steps().saturating_sub(leg.consumed) * batch;
+        Some(Share {
+            samples: full + tail,
+            padding,
+            last_batch: if has_tail { tail + padding } else { full.min(batch) },
+        })
+    }
+
+    /// A rank's batch at a step since the last change of shape, if no sample of it is skipped.
+    pub fn batch(&mut self, rank: u64, step: u64) -> Option<PlannedBatch> {
+        let step = step.checked_sub(self.first_step()).filter(|_| rank < self.leg.shape.ranks)?;
+        let mut lane = self.lane_at(rank, 0, step);
+        let (portion, mut samples) = (self.next_portion(&mut lane.clone())?, Vec::new());
+        while (samples.len() as u64) < portion.samples {
+            samples.extend(self.next_window(&mut lane, portion.samples)?.samples);
+        }
+        samples.truncate(portion.samples as usize);
+        let real = if portion.is_borrowed { 0 } else { portion.samples };
+        if self.options.tail == Tail::Pad {
+            samples = samples.into_iter().cycle().take(self.leg.shape.batch as usize).collect();
+        }
+        Some(PlannedBatch { padding: samples.len() as u64 - real, samples })
+    }
+
+    /// The sizes of reads and of what is held.
+    pub fn footprint(&self) -> Footprint {
+        let (census, repeats) = (&self.tape.census, self.options.repeats);
+        let blocks = self.tape.blocks.iter().zip(&census.datasets).filter(|_| self.options.shuffle);
+        let held = (2 * self.leg.shape.window).min(self.leg.stretch(0).end);
+        Footprint {
+            sample_bytes: self.sample_size,
+            blocks: blocks
+                .map(|(block, dataset)| (*block, block.saturating_mul(dataset.sample_size())))
+                .collect(),
+            window_samples: self.leg.shape.window / repeats,
+            window_memory: held.div_ceil(repeats) * self.sample_size,
+            streamed_shards: census.stream_count(),
+        }
+    }
+
+    /// What the user should know before the job starts.
+    pub fn warnings(&self) -> Vec<Warning> {
+        let census = &self.tape.census;
+        let (lanes, streams) =
+            (self.leg.shape.ranks * self.leg.shape.workers, census.stream_count());
+        let is_all_streams = census
+            .datasets
+            .iter()
+            .any(|dataset| dataset.seekable.is_empty() && dataset.count() > 0);
+        let rereads = (is_all_streams && lanes > streams).then(|| {
+            Error::new(
+                Kind::NoOffsets,
+                format!("{lanes} readers share {streams} shards without offsets, so each reads much that it does not deliver"),
+                "Give plain shards offsets with `wds index`, or make more or plain shards with `wds repack`",
+            )
+        });
+        let no_step = (self.earlier.is_empty() && self.leg.steps() == 0).then(|| {
+            let problem = format!(
+                "the epoch has no step: its {} samples fill no batch on every rank",
+                self.leg.length
+            );
+            Error::new(
+                Kind::NoSamples,
+                problem,
+                "Lower `batch_size`, or set `tail` to exact or pad",
+            )
+        });
+        rereads.into_iter().chain(no_step).map(Warning::new).collect()
+    }
+}
+
+pub(crate) fn no_counts(what: &str) -> Error {
+    let problem = format!("{what} needs the number of samples in every shard");
+    Error::usage(problem, "Name only manifests, which `wds index` makes, and leave `resample` off")
+}

@@ -1,0 +1,155 @@
+//! What users store: a manifest, states, and the order that a seed implies. These values never change.
+//!
+//! This is a program without a test harness, so that it also runs as wasm32, where a failure traps.
+
+use wds_core::write::Encoder;
+use wds_core::{Demand, Generator, Loader, Manifest, Next, Options, Permutation, Plan, ShardList};
+
+/// Five billion samples, in shards with and without offsets.
+const LARGE: &str = r#"{"wids_version": 1, "wds_version": 1, "fields": {"jpg": 5000000007}, "shardlist": [
+  {"url": "a.tar", "nsamples": 3000000000, "filesize": 300000000000000, "crc32": 1, "head_crc32": 2, "offsets": "a"},
+  {"url": "b.tar.gz", "nsamples": 7, "filesize": 5000, "compression": "gzip", "tarsize": 700000, "crc32": 3, "head_crc32": 4},
+  {"url": "c.tar", "nsamples": 2000000000, "filesize": 200000000000000, "crc32": 5, "head_crc32": 6, "offsets": "c"}
+]}"#;
+const SMALL: &str = r#"{"wids_version": 1, "wds_version": 1, "fields": {"txt": 40}, "shardlist": [
+  {"url": "d.tar", "nsamples": 23, "filesize": 51200, "crc32": 7, "head_crc32": 8, "offsets": "d"},
+  {"url": "e.tar", "nsamples": 6, "filesize": 20480, "crc32": 9, "head_crc32": 10},
+  {"url": "f.tar", "nsamples": 11, "filesize": 30720, "crc32": 11, "head_crc32": 12, "offsets": "f"}
+]}"#;
+const STATE: &str =
+    "5744012631c42a203c464f020287e497d01209070100000000010000011405803208038005c19a0c5407565e";
+const STATE_AFTER_RESHAPING: &str = "5744012631c42a203c464f020287e497d0120907010000000001000001140a803208038005c19a0ce7070204800531a4d0ccee";
+const STATE_WITHOUT_COUNTS: &str =
+    "574401e83c97b6db0857ed0202000c0701000000000380c0843d0000000000050201010002e7b22e50";
+
+fn options(settings: &str) -> Options {
+    let mut options = Options::default();
+    let pairs = "shuffle=true seed=7".split(' ').chain(settings.split_whitespace());
+    pairs
+        .filter_map(|pair| pair.split_once('='))
+        .for_each(|(name, value)| options.set(name, value).unwrap());
+    options
+}
+
+fn plan(manifests: &[&str], settings: &str) -> Plan {
+    let options = options(settings);
+    let parse = |json: &&str| Manifest::parse("m.json", json.as_bytes(), &options, &()).unwrap();
+    Plan::new(
+        &ShardList::from_manifests(manifests.iter().map(parse), &options, &()).unwrap(),
+        &options,
+    )
+    .unwrap()
+}
+
+/// A rank's next batches.
+fn batches(mut plan: Plan, rank: u64, count: usize) -> String {
+    let batches: Vec<_> =
+        plan.steps().take(count).map(|step| plan.batch(rank, step).unwrap().samples).collect();
+    format!("{:?} {batches:?}", plan.steps())
+}
+
+/// Five shards of three samples, without counts.
+fn dealer(settings: &str) -> Loader {
+    let options = options(&format!("epoch=2 world_size=2 rank=1 {settings}"));
+    Loader::new(ShardList::resolve(["{0..4}"], &options, &()).unwrap(), &options).unwrap()
+}
+
+fn keys(mut loader: Loader) -> String {
+    let mut keys = Vec::new();
+    loop {
+        match loader.next_batch().unwrap() {
+            Next::Batch(batch) => {
+                keys.push(String::from_utf8(batch.samples()[0].key().to_vec()).unwrap())
+            }
+            Next::End => return keys.join(" "),
+            Next::Pending => {
+                let (mut read, mut encoder) =
+                    (loader.next_read().unwrap(), Encoder::new(&Options::default()));
+                let shard = read.shard().url().to_owned();
+                let mut push = |bytes: &[u8]| {
+                    read.push(bytes.to_vec().into());
+                    Ok(())
+                };
+                for key in (0..3).map(|number| format!("{shard}-0{number}")) {
+                    encoder
+                        .write(
+                            key.as_bytes(),
+                            &[(b"txt", b"8 bytes."), (b"cls", b"8 bytes.")],
+                            &mut push,
+                        )
+                        .unwrap();
+                }
+                encoder.finish(&mut push).unwrap();
+                read.finish();
+                while loader.collect(&mut read) != Demand::Close {
+                    read.parse();
+                }
+            }
+        }
+    }
+}
+
+fn main() {
+    // The first output of SplitMix64 from state 0, as its authors' code gives it.
+    assert_eq!(Generator::keyed(&[]).bits(), 0xe220_a839_7b1d_cdaf);
+    let large = Permutation::new(5_000_000_000, Generator::keyed(&[1, 2, 3]));
+    assert_eq!(
+        [0, 1, 4_999_999_999].map(|position| large.get(position)),
+        [3481512774, 1347216084, 1180352677]
+    );
+
+    let first = plan(&[LARGE], "epoch=2 world_size=6400 num_workers=8 batch_size=3");
+    let second = plan(&[LARGE], "world_size=999 num_workers=2 batch_size=4")
+        .resumed(&hex::decode(STATE).unwrap())
+        .unwrap();
+    let third = plan(&[LARGE], "batch_size=5")
+        .resumed(&hex::decode(STATE_AFTER_RESHAPING).unwrap())
+        .unwrap();
+    let mut dealt = dealer("shuffle_buffer=3");
+    dealt.resume(&hex::decode(STATE_WITHOUT_COUNTS).unwrap()).unwrap();
+    let found = [
+        hex::encode(first.state(200_001).unwrap()),
+        hex::encode(second.state(200_050).unwrap()),
+        hex::encode(dealt.state(2).unwrap()),
+        batches(first, 6399, 2),
+        batches(second, 998, 2),
+        batches(third, 0, 2),
+        batches(plan(&[SMALL], "batch_size=40 block_samples=4 window_samples=9"), 0, 1),
+        batches(plan(&[SMALL], "batch_size=7 world_size=3 num_workers=2 tail=pad"), 2, 2),
+        batches(
+            plan(&[SMALL], "batch_size=7 world_size=3 tail=drop repeats=3 shuffle_bytes=50kB"),
+            1,
+            2,
+        ),
+        batches(
+            plan(&[SMALL, LARGE], "batch_size=6 weights=2,1 epoch_samples=300 world_size=2"),
+            1,
+            1,
+        ),
+        batches(plan(&[SMALL, LARGE], "batch_size=6 in_turn=true steps_per_epoch=30"), 0, 1),
+        keys(dealt),
+        keys(dealer("shuffle_buffer=3")),
+        keys(dealer("shuffle_bytes=600 steps_per_epoch=14")),
+        keys(dealer("resample=true shuffle_buffer=2 steps_per_epoch=8")),
+        keys(dealer("split=sample")),
+    ];
+    let expected = [
+        STATE,
+        STATE_AFTER_RESHAPING,
+        STATE_WITHOUT_COUNTS,
+        "0..260417 [[3664577476, 3954390638, 4068630187], [3300980248, 3620307785, 3300980247]]",
+        "200001..490287 [[4765659284, 3745928212, 3040019101, 852673429], [1413684464, 431717009, 4379536424, 36533268]]",
+        "200050..232157051 [[3639413181, 4023696669, 2551292472, 3241123973, 190023942], [2113514948, 2113514952, 2363859649, 1136657290, 1578378812]]",
+        "0..1 [[25, 26, 9, 10, 12, 11, 23, 24, 5, 7, 28, 6, 22, 21, 27, 8, 1, 39, 4, 38, 37, 2, 0, 3, 18, 19, 14, 15, 17, 20, 13, 16, 30, 33, 29, 32, 35, 34, 31, 36]]",
+        "0..2 [[9, 36, 35, 39, 18, 30, 37], [5, 7, 29, 0, 17, 1, 5]]",
+        "0..5 [[22, 19, 19, 19, 20, 20, 20], [3, 3, 3, 2, 2, 2, 6]]",
+        "0..25 [[9, 1701740966, 4161425118, 4161425127, 10, 1701740984]]",
+        "0..30 [[36, 2591138066, 31, 1701740972, 9, 4161425124]]",
+        "0-00 1-00 0-01 0-02",
+        "1-02 1-01 0-00 1-00 0-01 0-02",
+        "1-01 1-00 1-02 0-00 0-02 0-01 1-00 1-01 0-00 1-02 0-01 0-02 1-01 1-02",
+        "1-01 1-00 1-02 3-00 3-02 3-01 1-00 1-01",
+        "4-01 1-02 1-00 3-01 0-00 2-01 0-02",
+    ];
+    found.iter().zip(expected).for_each(|(found, expected)| assert_eq!(found, expected));
+}

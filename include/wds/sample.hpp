@@ -1,0 +1,129 @@
+// Batches, samples and fields. Include <wds.hpp>.
+#ifndef WDS_SAMPLE_HPP
+#define WDS_SAMPLE_HPP
+
+#include <cstddef>
+#include <iterator>
+
+#include "base.hpp"
+
+namespace wds {
+
+namespace detail {
+
+/// Walks a small view of a handle by position.
+template <class Value, class Handle, Value (*get)(const Handle*, std::size_t)>
+class Positions {
+ public:
+  using iterator_category = std::input_iterator_tag;
+  using value_type = Value;
+  using difference_type = std::ptrdiff_t;
+  using pointer = void;
+  using reference = Value;
+
+  Positions() = default;
+  Positions(const Handle* handle, std::size_t position) : handle_(handle), position_(position) {}
+  Value operator*() const { return get(handle_, position_); }
+  Positions& operator++() { return ++position_, *this; }
+  Positions operator++(int) { return Positions(handle_, position_++); }
+  bool operator==(const Positions& other) const { return position_ == other.position_; }
+  bool operator!=(const Positions& other) const { return !(*this == other); }
+
+ private:
+  const Handle* handle_ = nullptr;
+  std::size_t position_ = 0;
+};
+
+}  // namespace detail
+
+struct Field {
+  std::string_view name;
+  std::string_view data;
+};
+
+class KeptSample;
+
+/// A view of one sample, and a range of its fields.
+class Sample {
+  static Field field_at(const wds_sample* sample, std::size_t position) {
+    std::size_t size = 0;
+    const void* data = wds_sample_field_data(sample, position, &size);
+    if (!data) throw std::out_of_range("the sample has no field " + std::to_string(position));
+    return {wds_sample_field_name(sample, position), {static_cast<const char*>(data), size}};
+  }
+
+ public:
+  using iterator = detail::Positions<Field, wds_sample, field_at>;
+
+  explicit Sample(const wds_sample* handle) noexcept : handle_(handle) {}
+
+  std::string_view key() const noexcept { return detail::view(wds_sample_key(handle_)); }
+  std::string_view url() const noexcept { return detail::view(wds_sample_url(handle_)); }
+  std::uint64_t index_in_shard() const noexcept { return wds_sample_index_in_shard(handle_); }
+  std::uint64_t offset() const noexcept { return wds_sample_offset(handle_); }
+
+  std::optional<std::string_view> find(const std::string& name) const noexcept {
+    std::size_t size = 0;
+    const void* data = wds_sample_get(handle_, name.c_str(), &size);
+    if (!data) return std::nullopt;
+    return std::string_view(static_cast<const char*>(data), size);
+  }
+  /// Throws std::out_of_range if there is no such field. The option "fields" rules that out.
+  std::string_view operator[](const std::string& name) const {
+    if (const auto data = find(name)) return *data;
+    throw std::out_of_range("a sample has no field \"" + name + '"');
+  }
+
+  std::size_t size() const noexcept { return wds_sample_field_count(handle_); }
+  Field field(std::size_t position) const { return field_at(handle_, position); }
+  iterator begin() const noexcept { return {handle_, 0}; }
+  iterator end() const noexcept { return {handle_, size()}; }
+
+  /// A sample that outlives the batch.
+  KeptSample keep() const;
+
+ private:
+  const wds_sample* handle_;
+};
+
+/// Owns a sample, and is used like a pointer to it.
+class KeptSample {
+ public:
+  explicit KeptSample(wds_sample* handle) noexcept : handle_(handle), view_(handle) {}
+  const Sample& operator*() const noexcept { return view_; }
+  const Sample* operator->() const noexcept { return &view_; }
+
+ private:
+  detail::Owner<wds_sample> handle_;
+  Sample view_;
+};
+
+inline KeptSample Sample::keep() const { return KeptSample(wds_sample_keep(handle_)); }
+
+/// Owns the samples of one step, and is a range of them. It outlives its loader.
+class Batch {
+  static Sample sample_at(const wds_batch* batch, std::size_t position) {
+    if (const wds_sample* sample = wds_batch_sample(batch, position)) return Sample(sample);
+    throw std::out_of_range("the batch has no sample " + std::to_string(position));
+  }
+
+ public:
+  using iterator = detail::Positions<Sample, wds_batch, sample_at>;
+
+  explicit Batch(wds_batch* handle) noexcept : handle_(handle) {}
+
+  std::size_t size() const noexcept { return wds_batch_size(handle_.get()); }
+  std::uint64_t step() const noexcept { return wds_batch_step(handle_.get()); }
+  /// How many samples at the end are repeats that only fill the batch.
+  std::size_t padding() const noexcept { return wds_batch_padding(handle_.get()); }
+  Sample operator[](std::size_t position) const { return sample_at(handle_.get(), position); }
+  iterator begin() const noexcept { return {handle_.get(), 0}; }
+  iterator end() const noexcept { return {handle_.get(), size()}; }
+
+ private:
+  detail::Owner<wds_batch> handle_;
+};
+
+}  // namespace wds
+
+#endif  // WDS_SAMPLE_HPP
