@@ -177,3 +177,10 @@ def test_splits_are_chosen_and_never_mixed(shards, tmp_path):
         assert "--subset to one of train, val" in wds("ls", source, status=2).errors
         assert (len(keys(source, "--subset=train")), len(keys(source, "--subset=val"))) == (trained, 7)
     assert "excludes 1 single" in wds("ls", tmp_path / ".nv-meta", "--subset=val").errors
+
+
+def test_a_changed_byte_deep_in_a_shard_is_found_by_tools_and_on_request_by_loaders(shards, tmp_path):
+    index(shards, output=tmp_path / "m.json")
+    (tmp_path / "s-1.tar").write_bytes((tmp_path / "s-1.tar").read_bytes().replace(b"cls 20", b"cls 21"))
+    for command in ["ls"], ["repack", "-o", tmp_path / "new.tar"], ["batches", "--verify-checksums"]:
+        assert "checksum differs" in wds(*command, tmp_path / "m.json", status=1).errors

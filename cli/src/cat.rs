@@ -26,7 +26,7 @@ impl Cat {
         // Following links is left to a second reading, so that those of other members cannot get in
         // the way. Standard input has no second reading.
         let mut options = self.flags.0.clone();
-        options.members = true;
+        (options.members, options.verify_checksums) = (true, true);
         let mut member = self.find(&self.source, &options)?;
         if member.get("hardlink").is_some() {
             if !matches!(member.shard().location(), Location::Path(_)) {

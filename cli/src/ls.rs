@@ -70,7 +70,7 @@ fn as_map<S: Serializer>(
 
 impl Ls {
     pub fn run(mut self) -> Outcome {
-        self.flags.0.members = self.members;
+        (self.flags.0.members, self.flags.0.verify_checksums) = (self.members, true);
         let mut loader =
             Loader::new(self.flags.resolve(&self.sources)?.read_whole(), &self.flags.0)?;
         let mut output = Output::new();

@@ -124,10 +124,10 @@ impl Driver {
         self.offer_work(&mut state);
         let room = state.schedule.machine.spare_memory();
         drop(state);
+        self.pool.trim(room);
         let mut state = match task {
             Task::Open(read) => self.open(read),
             Task::Fetch { file, offset, size } => {
-                self.pool.trim(room);
                 let chunk = self.pool.fill(size, |buffer| unix::read_at(&file, offset, buffer));
                 let mut state = self.lock();
                 state.schedule.fetched(&file, offset, chunk);
@@ -148,21 +148,25 @@ impl Driver {
     }
 
     fn open(self: &Arc<Self>, mut read: Read) -> Guard<'_> {
-        let source = Source::open(read.shard().location());
-        if let Ok(Source::File(_, size)) = source {
-            read.set_shard_size(size);
-        }
-        let mut state = self.lock();
-        let failure = match source {
+        let stream = match Source::open(read.shard().location()) {
             Ok(Source::File(file, size)) => {
-                state.schedule.opened(Some(FileJob::new(read, file, size)));
+                read.set_shard_size(size);
+                let mut job = FileJob::new(read, file, size);
+                job.begin(&self.pool);
+                let mut state = self.lock();
+                state.schedule.opened(Some(job));
                 return state;
             }
-            Ok(Source::Stream(_)) if read.length().is_some() => Error::usage(
+            Ok(Source::Stream(stream)) => Ok(stream),
+            Err(error) => Err(error),
+        };
+        let mut state = self.lock();
+        let failure = match stream {
+            Ok(_) if read.length().is_some() => Error::usage(
                 "this is no regular file, so no range of it can be read",
                 "Name the shards instead of their manifest",
             ),
-            Ok(Source::Stream(stream)) => match Interrupt::new() {
+            Ok(stream) => match Interrupt::new() {
                 Ok(interrupt) => {
                     self.start_pump(&mut state, read, stream, Arc::new(interrupt));
                     return state;

@@ -8,7 +8,8 @@ use std::sync::Arc;
 use wds_core::{Bytes, Read, ReadId};
 
 use crate::failure::cannot;
-use crate::pool::CHUNK;
+use crate::pool::{CHUNK, Pool};
+use crate::unix;
 
 /// A range up to this size is fetched in one piece, so that none of its samples is cut and copied.
 const LARGEST_PIECE: u64 = 4 << 20;
@@ -51,6 +52,24 @@ impl FileJob {
                 .max(1),
             window: VecDeque::new(),
             has_ended: false,
+        }
+    }
+
+    /// A range that is one piece is fetched and parsed at once, which spares it two turns of the
+    /// schedule. Otherwise the kernel is asked to read ahead.
+    pub fn begin(&mut self, pool: &Arc<Pool>) {
+        let is_one_piece = self.offset + self.chunk_size >= self.end;
+        unix::advise_reading(&self.file, !is_one_piece);
+        if is_one_piece {
+            let (offset, size) = self.claim();
+            self.fetched(
+                offset,
+                pool.fill(size, |buffer| unix::read_at(&self.file, offset, buffer)),
+            );
+            self.take_chunk()
+                .zip(self.read.as_mut())
+                .into_iter()
+                .for_each(|(chunk, read)| chunk.feed(read));
         }
     }
 

@@ -61,7 +61,7 @@ impl Pool {
         }
         drop(idle);
         // Eight sizes to each doubling, so that buffers fit other reads too.
-        let is_nearly_huge = (HUGE_PAGE / 8 * 7..HUGE_PAGE).contains(&size);
+        let is_nearly_huge = (HUGE_PAGE / 16 * 13..HUGE_PAGE).contains(&size);
         let buffer = MmapMut::map_anon(if is_nearly_huge {
             HUGE_PAGE
         } else {

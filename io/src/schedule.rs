@@ -131,7 +131,7 @@ impl Schedule {
         if let Some(mut job) = job {
             let read = job.read.take();
             self.jobs.insert(self.jobs.partition_point(|earlier| earlier.id < job.id), job);
-            // A wrong size has failed the read already, and the consumer must see that before it sleeps.
+            // The read may be over already, and the consumer must see that before it sleeps.
             read.into_iter().for_each(|read| self.parsed(read));
         }
         self.count_memory();

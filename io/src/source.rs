@@ -32,7 +32,7 @@ impl Source {
                 if !metadata.is_file() {
                     return Ok(stream(file, None));
                 }
-                unix::advise_sequential(&file);
+
                 Ok(Source::File(file, metadata.len()))
             }
             Location::StandardInput => unix::standard_input()

@@ -105,6 +105,10 @@ impl Grouper {
         self.span = span;
     }
 
+    pub fn range_end(&self) -> Option<u64> {
+        self.span.bytes().map(|bytes| bytes.end)
+    }
+
     pub fn is_ranged(&self) -> bool {
         matches!(self.span, Span::Samples { .. })
     }
@@ -288,9 +292,7 @@ impl Grouper {
     }
 
     pub fn archive_end(&mut self, offset: u64, has_marker: bool, chunk: Chunk) {
-        if self.is_ranged()
-            && (has_marker || self.span.bytes().is_some_and(|bytes| bytes.end != offset))
-        {
+        if self.is_ranged() && (has_marker || self.range_end() != Some(offset)) {
             return self.damage(changed("it ends where samples were").at(offset), chunk);
         }
         self.close_at(offset, chunk);

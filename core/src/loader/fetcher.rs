@@ -32,7 +32,7 @@ pub(super) struct Fetcher {
     next_id: ReadId,
     /// Of the fetches.
     memory: u64,
-    /// Shards that lie within these samples are read whole, which checks every byte.
+    /// Shards that lie within these samples are read whole, which needs no offsets.
     pub stored_run: Range<u64>,
 }
 

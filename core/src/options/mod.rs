@@ -144,6 +144,8 @@ options! {
         allow_missing_end: bool as bool = false;
         /// Take a long run of zeros at a shard's end for damage, as an unfinished download leaves it.
         refuse_zero_tail: bool as bool = false;
+        /// Compare every byte of a shard that is read whole with its manifest, and not only its head.
+        verify_checksums: bool as bool = false;
         /// Run pipe: commands that are named inside a list file or a manifest.
         allow_listed_pipes: bool as bool = false;
         /// The split to read, such as train, of an index from timm or Energon that has several.

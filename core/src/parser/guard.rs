@@ -14,23 +14,33 @@ pub(super) struct Guard {
     pub file: Checksummer,
     /// Nothing is parsed until the head is known to be right, so that chunking makes no difference.
     held: Option<Vec<Bytes>>,
-    /// The bytes of a range that are still to come.
-    left: Option<u64>,
+    /// Summing all bytes takes about as long as reading them.
+    sums_all: bool,
+    received: u64,
+    /// The length of the range, if the shard is not read whole.
+    length: Option<u64>,
 }
 
 impl Guard {
-    pub fn new(record: Option<Record>) -> Box<Self> {
-        Box::new(Self { record, file: Checksummer::default(), held: Some(Vec::new()), left: None })
+    pub fn new(record: Option<Record>, sums_all: bool) -> Box<Self> {
+        Box::new(Self {
+            record,
+            file: Checksummer::default(),
+            held: Some(Vec::new()),
+            sums_all,
+            received: 0,
+            length: None,
+        })
     }
 
     /// Of a range, only the shard's head can be checked, if it lies in it.
     pub fn confine_to(&mut self, bytes: &Range<u64>) {
-        self.left = Some(bytes.end - bytes.start);
+        (self.length, self.sums_all) = (Some(bytes.end - bytes.start), false);
         self.held.take_if(|_| bytes.start > 0 || bytes.end < Checksummer::HEAD_SIZE);
     }
 
     pub fn restart(&mut self) {
-        *self = *Self::new(self.record.take());
+        *self = *Self::new(self.record.take(), self.sums_all);
     }
 
     pub fn check_size(&self, size: u64) -> Result<()> {
@@ -38,17 +48,14 @@ impl Guard {
     }
 
     pub fn push(&mut self, mut chunk: Bytes, input: &mut Input) {
-        let mut summed = chunk.len();
-        if let Some(left) = &mut self.left {
-            chunk.truncate((*left).try_into().unwrap_or(usize::MAX));
-            *left -= chunk.len() as u64;
-            summed = if self.held.is_some() {
-                chunk.len().min(Checksummer::HEAD_SIZE as usize)
-            } else {
-                0
-            };
+        let left = self.length.map_or(u64::MAX, |length| length - self.received);
+        chunk.truncate(left.try_into().unwrap_or(usize::MAX));
+        self.received += chunk.len() as u64;
+        if self.sums_all {
+            self.file.push(&chunk);
+        } else if self.held.is_some() {
+            self.file.push(&chunk[..chunk.len().min(Checksummer::HEAD_SIZE as usize)]);
         }
-        self.file.push(&chunk[..summed]);
         let Some(held) = &mut self.held else { return input.push(chunk) };
         held.push(chunk);
         if self.file.size() >= Checksummer::HEAD_SIZE {
@@ -57,12 +64,13 @@ impl Guard {
     }
 
     pub fn end(&mut self, outcome: Result<()>, input: &mut Input) {
-        let outcome = outcome.and_then(|()| match self.left {
-            Some(0) => Ok(()),
+        let outcome = outcome.and_then(|()| match self.length {
+            Some(length) if length == self.received => Ok(()),
             Some(_) => Err(changed("it is shorter")),
-            None => self
-                .check_size(self.file.size())
-                .and(self.check(|record| record.check_checksums(self.file.checksums()))),
+            None => self.check_size(self.received).and(self.check(|record| {
+                let found = self.file.checksums();
+                if self.sums_all { record.check_checksums(found) } else { record.check_head(found) }
+            })),
         });
         // Bytes that no record can contradict are parsed up to the failure.
         self.release(self.check(|_| outcome.clone()), input);

@@ -94,7 +94,8 @@ impl Parser {
 
     pub(crate) fn with_rules(shard: Arc<Shard>, rules: Arc<Rules>) -> Self {
         let record = shard.record().filter(|record| record.size().is_some());
-        let guard = record.map(|record| Guard::new(Some(record.clone())));
+        let guard =
+            record.map(|record| Guard::new(Some(record.clone()), rules.options.verify_checksums));
         let stages = Stages {
             can_rewind: shard.can_reread(),
             grouper: Grouper::new(shard, rules.clone()),
@@ -132,7 +133,7 @@ impl Parser {
         most_alike: u64,
     ) -> Result<Self> {
         let mut parser = Self::new(Shard::new(url), options)?;
-        parser.guard = Some(Guard::new(None));
+        parser.guard = Some(Guard::new(None, true));
         parser.stages.grouper.tally = Some(Box::new(tally));
         parser.stages.grouper.report.most_alike = most_alike;
         Ok(parser)
@@ -255,9 +256,12 @@ impl Parser {
                 relay.chunk = chunk;
                 let used = self.framer.push(chunk.bytes, &mut relay);
                 self.was_interrupted = relay.is_full() && used == chunk.bytes.len();
+                // Ending a range at once spares its last sample a copy out of the chunk.
+                let is_finished = relay.stages.grouper.range_end() == Some(self.framer.offset())
+                    && self.framer.finish(&mut relay);
                 relay.stages.grouper.leave_chunk(chunk);
                 self.input.consume(used);
-                None
+                is_finished.then_some(None)
             }
             Piece::End(warning) => {
                 let is_finished = self.framer.finish(&mut relay);

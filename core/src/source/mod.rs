@@ -108,7 +108,6 @@ impl ShardList {
     }
 
     /// The same shards, for a loader to read whole and one after another even if they have counts.
-    /// Every byte is then compared with the manifest.
     pub fn read_whole(self) -> Self {
         Self { ignores_counts: true, ..self }
     }

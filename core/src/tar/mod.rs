@@ -109,10 +109,15 @@ impl Framer {
         }
     }
 
+    /// Where the next input belongs.
+    pub fn offset(&self) -> u64 {
+        self.walk.offset() + self.pending.len() as u64
+    }
+
     /// Gives a failure of the input the place that the framer has reached. A source that never
     /// opened has none.
     pub fn locate(&self, error: Error) -> Error {
-        match self.walk.offset() + self.pending.len() as u64 {
+        match self.offset() {
             0 if error.kind().class() == Class::Io => error,
             _ => self.walk.locate(error, self.pending.len()),
         }

@@ -99,7 +99,8 @@ fn a_changed_shard_is_refused_alike_in_any_chunking() {
         [(shard("2"), 0, "begins"), (flipped, 8, "checksum"), (tar("a.txt").end(), 0, "2048 bytes")]
     {
         for chunk_size in [1, 700, 100_000] {
-            let mut parser = Parser::new(manifest.shard(0).unwrap(), &options("")).unwrap();
+            let mut parser =
+                Parser::new(manifest.shard(0).unwrap(), &options("verify_checksums=true")).unwrap();
             let (mut chunks, mut samples) = (bytes.chunks(chunk_size), 0);
             let error = loop {
                 match parser.pull() {

@@ -68,7 +68,10 @@ fn for_each_sample(
     /// Asking for the counters takes the loader's lock.
     const PROGRESS_STEP: u64 = 1 << 20;
     observer.begin("reading", total_size(shards), Unit::Bytes);
-    let mut loader = Loader::new(shards.clone().read_whole(), &options.in_stored_order())?;
+    let mut options = options.in_stored_order();
+    // What is written from here on carries no trace of a changed byte.
+    options.verify_checksums = true;
+    let mut loader = Loader::new(shards.clone().read_whole(), &options)?;
     let (mut reported, mut unreported) = (0, 0);
     loop {
         let batch = loader.next_batch();

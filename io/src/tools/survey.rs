@@ -69,8 +69,9 @@ impl Surveyor {
         }
         self.check_stopped()?;
         let mut source = Source::open(location)?;
-        if matches!(source, Source::Stream(_)) {
-            survey.forbid_rewind();
+        match &source {
+            Source::File(file, _) => unix::advise_reading(file, true),
+            Source::Stream(_) => survey.forbid_rewind(),
         }
         let (mut offset, mut reported) = (0, 0);
         loop {

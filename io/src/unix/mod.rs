@@ -45,10 +45,19 @@ pub(crate) fn open(path: &str) -> io::Result<File> {
     OpenOptions::new().read(true).custom_flags(libc::O_NONBLOCK).open(path)
 }
 
-/// Asks the kernel to read further ahead than it would.
-pub(crate) fn advise_sequential(file: &File) {
+/// Asks the kernel to read further ahead than it would, or not at all: what follows a block belongs
+/// to another reader.
+pub(crate) fn advise_reading(file: &File, is_sequential: bool) {
     #[cfg(target_os = "linux")]
-    let _ = rustix::fs::fadvise(file, 0, None, rustix::fs::Advice::Sequential);
+    {
+        use rustix::fs::Advice;
+        let _ = rustix::fs::fadvise(
+            file,
+            0,
+            None,
+            if is_sequential { Advice::Sequential } else { Advice::Random },
+        );
+    }
 }
 
 /// A shuffle window touches over a hundred megabytes for the first time, which is cheaper in large pages.
