@@ -64,7 +64,7 @@ void states(const std::string& manifest, const std::string& from_command) {
   expect(state == from_command && loader.state(3) == state && loader.step() == 9 && rest.size() == 24);
 
   loader.start_epoch(0);
-  expect(thrown<wds::DataError>([&] { loader.resume(state.substr(1)); }).kind() == "bad_state");
+  expect(thrown<wds::DataError>([&] { loader.resume("no state"); }).kind() == "bad_state");
   loader.resume(state);
   expect(loader.epoch() == 5 && loader.step() == 3 && rest_of(loader) == rest);
 

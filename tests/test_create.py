@@ -104,6 +104,8 @@ def test_lists_read_alike_however_they_were_saved(speech, form, tmp_path):
     ("content", "flags", "first"),
     [
         ("wavs/one.wav,7\nwavs/two.WAV,3\n", [], ("wavs/one", {"wav": b"1", "cls": b"7"})),
+        ("wavs/one.wav 7\nwavs/two.WAV 3\n", [], ("wavs/one", {"wav": b"1", "cls": b"7"})),
+        ('path\ttext\nwavs/one.wav\t"Hi\nwavs/two.WAV\tbye"\n', [], ("wavs/one", {"wav": b"1", "txt": b'"Hi'})),
         ("wavs/one.wav\nwavs/two.WAV\n", [], ("wavs/one", {"wav": b"1"})),
         (
             'path\tsentence\none.wav\t"No, he said\ntwo.WAV\tyes\n',
@@ -152,6 +154,12 @@ def test_a_bad_list_names_its_line_before_anything_is_written(speech, content, s
 def test_an_odd_label_among_numbers_is_warned_of(speech, label, says, tmp_path):
     write_files(speech, {"list": f"path,label\nwavs/one.wav,7\nwavs/two.WAV,{label}\n"})
     assert len(created(speech / "list", tmp_path, warns=says)) == 2
+
+
+def test_guesses_that_can_lose_or_add_samples_are_warned_of(tmp_path):
+    write_files(tmp_path, {"list": "hello there,pos\nbye,neg\n", "in/a.txt": "", "in/old/s-0.tar": ""})
+    assert len(created(tmp_path / "list", tmp_path, warns='"hello there, pos" is taken for the header')) == 1
+    assert len(created(tmp_path / "in", tmp_path, warns="old/s-0.tar")) == 2
 
 
 def test_extract_gives_the_members_or_the_chosen_fields(tmp_path):

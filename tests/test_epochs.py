@@ -58,6 +58,7 @@ def test_a_state_follows_a_moved_dataset_and_no_other(manifest, shards, tmp_path
     whole = wds_json("batches", manifest, *order)
     wds("batches", manifest, *order, "--steps=4", f"--save-state={state}")
     assert state.stat().st_size < 50
+    assert "no saved state" in wds("batches", manifest, f"--save-state={manifest}", status=1).errors
     assert "epoch 2, not 3" in wds("batches", manifest, *order[:2], "--epoch=3", f"--resume={state}", status=1).errors
     wds("index", shards.replace("0..2", "0..1"), "-o", tmp_path / "fewer.json")
     assert "another dataset" in wds("batches", tmp_path / "fewer.json", *order, f"--resume={state}", status=1).errors

@@ -182,5 +182,17 @@ def test_splits_are_chosen_and_never_mixed(shards, tmp_path):
 def test_a_changed_byte_deep_in_a_shard_is_found_by_tools_and_on_request_by_loaders(shards, tmp_path):
     index(shards, output=tmp_path / "m.json")
     (tmp_path / "s-1.tar").write_bytes((tmp_path / "s-1.tar").read_bytes().replace(b"cls 20", b"cls 21"))
-    for command in ["ls"], ["repack", "-o", tmp_path / "new.tar"], ["batches", "--verify-checksums"]:
+    for command in ["ls"], ["repack", "--on-error=skip", "-o", tmp_path / "new.tar"], ["batches", "--verify-checksums"]:
         assert "checksum differs" in wds(*command, tmp_path / "m.json", status=1).errors
+
+
+def test_merging_again_lists_no_shard_twice(shards, tmp_path):
+    index(shards, output=tmp_path / "part.json")
+    assert [index(tmp_path / "*.json", output=tmp_path / "all.json")["samples"] for _ in range(3)] == [72] * 3
+    assert b"name twice" in wds("check", tmp_path / "*.json").stdout
+
+
+def test_damage_that_was_skipped_once_is_not_forgotten(shards, tmp_path):
+    write_files(tmp_path, {"s-0.tar": b"", "s-1.tar": (tmp_path / "s-1.tar").read_bytes()[:9000]})
+    assert index(shards, "--on-error=skip", output=tmp_path / "m.json")["shards"] == 2
+    assert "cut short" in wds("index", tmp_path / "m.json", "-o", tmp_path / "m.json", status=1).errors

@@ -2,10 +2,12 @@
 
 use std::borrow::Cow;
 use std::io;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde::Serialize;
+use wds_core::source::{Entry, Surroundings};
 use wds_core::{Batch, Error, Kind};
+use wds_io::Local;
 
 use crate::epoch::Epoch;
 use crate::output::Output;
@@ -39,6 +41,7 @@ struct Line<'a> {
 
 impl Batches {
     pub fn run(self) -> Outcome {
+        self.save_state.as_deref().map_or(Ok(()), check_replaceable)?;
         let (mut loader, options) = (self.epoch.loader()?, self.epoch.options()?);
         let (start, steps) = (loader.position()?.step, self.steps.unwrap_or(u64::MAX));
         let mut output = Output::new();
@@ -68,6 +71,18 @@ impl Batches {
         report::summarize(&loader.counters()?);
         Ok(())
     }
+}
+
+/// An earlier state is replaced, and nothing else is.
+fn check_replaceable(path: &Path) -> Result<(), Error> {
+    let path = path.to_string_lossy();
+    let start =
+        (Local.entry(&path) == Some(Entry::File)).then(|| Local.read(&path, 8)).transpose()?;
+    if start.is_none_or(|start| start.is_empty() || wds_core::is_state(&start)) {
+        return Ok(());
+    }
+    Err(Error::new(Kind::Exists, "this file exists, and is no saved state", "Choose another name")
+        .in_shard(&path))
 }
 
 fn print_json(output: &mut Output, batch: &Batch) -> io::Result<()> {

@@ -44,7 +44,7 @@ pub use error::{Class, Error, Kind, Result, Warning};
 pub use loader::{Demand, Loader, Next, Position, Read, ReadId};
 pub use manifest::Manifest;
 pub use options::Options;
-pub use order::{Generator, Permutation};
+pub use order::{Generator, Permutation, state::is_state};
 pub use parser::{Parser, Pulled};
 pub use plan::{Footprint, Plan, PlannedBatch, Share};
 pub use sample::{Field, Sample};

@@ -25,6 +25,7 @@ class Reader {
     call(save, handle_.get(), at_step, bytes.data(), size, &size);
     return bytes;
   }
+  // cppcheck-suppress invalidLifetime ; the view is not kept past the call
   void resume(std::string_view saved) { call(restore, handle_.get(), saved.data(), saved.size()); }
 
   std::uint64_t epoch() const { return number(locate, "epoch"); }

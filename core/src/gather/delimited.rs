@@ -96,7 +96,14 @@ fn lines(text: &str, delimiter: u8, quoting: bool) -> impl Iterator<Item = Line>
                 || is_quoted(cell)
                 || is_quoted(cell.trim_end())
         };
-        let has_stray_quote = raw.contains('"') && !record.iter().all(is_sound);
+        // A value holds a line end and a comma often enough, but hardly a line end and a tab.
+        let holds_rows = |cell: &str| {
+            !matches!(delimiter, b',' | b';')
+                && cell.contains('\n')
+                && cell.contains(char::from(delimiter))
+        };
+        let has_stray_quote =
+            raw.contains('"') && record.iter().any(|cell| !is_sound(cell) || holds_rows(cell));
         let cells = record.iter().map(|cell| trimmed(cell).to_owned()).collect();
         Some(Line { number: first_number, cells, has_stray_quote })
     });
@@ -120,7 +127,12 @@ fn likeliest_delimiter(text: &str) -> u8 {
         alike.map(<[_]>::len).max().filter(|rows| rows * 2 >= widths.len())
     };
     let likeliest = DELIMITERS.into_iter().rev().max_by_key(agreement);
-    likeliest.filter(|delimiter| agreement(delimiter).is_some()).unwrap_or(b',')
+    likeliest.filter(|delimiter| agreement(delimiter).is_some()).unwrap_or_else(|| {
+        // As in Caffe's lists. Elsewhere a space is likelier to be part of a file's name.
+        let is_path_and_more =
+            |line: Line| line.has_file_name(0) && line.cells.len() == 2 && !line.has_file_name(1);
+        if lines(text, b' ', false).take(JUDGED_ROWS).all(is_path_and_more) { b' ' } else { b',' }
+    })
 }
 
 /// Where the table starts below any title, and whether it starts with a header.

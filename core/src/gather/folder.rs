@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use super::{Content, Gathered, Recipe, without_dots};
 use crate::group::name::{lower_case, split};
 use crate::options::KeyCut;
+use crate::source::is_shard_name;
 use crate::{Error, Kind, Result};
 
 impl Gathered {
@@ -38,11 +39,27 @@ impl Gathered {
                 let mut name = Vec::new();
                 lower_case(field, &mut name);
                 recipe.key = without_dots(key);
+                if recipe.key != key {
+                    recipe.origin = String::from_utf8_lossy(path).into();
+                }
                 recipe.fields.push((name, Content::File([root, b"/", path].concat())));
             }
             gathered.recipes.push(recipe);
         }
         gathered.warn_of_dotted_names();
+        if let Some(shard) = files
+            .iter()
+            .filter_map(|path| str::from_utf8(path).ok())
+            .filter(|path| is_shard_name(path))
+            .min()
+        {
+            let problem = format!("archives such as \"{shard}\" are packed whole, like any file");
+            gathered.warn(
+                Kind::BadName,
+                problem,
+                "Keep earlier output outside the folder, and use `wds repack` for shards",
+            );
+        }
         classes.map_or(Ok(()), |classes| gathered.label_by_folder(classes))?;
         Ok(gathered)
     }

@@ -57,6 +57,15 @@ impl Gathered {
                 "If it is a row, put a header above it",
             );
         }
+        let is_unrecognised =
+            reader.roles.paths.is_empty() && !table.columns.iter().any(|name| columns.knows(name));
+        if is_unrecognised && !table.lacks_header && !is_json(&text) && !table.rows.is_empty() {
+            let problem = format!(
+                "no column is recognised, and \"{}\" is taken for the header",
+                table.columns.join(", ")
+            );
+            gathered.warn(Kind::BadList, problem, "If it is a row, put a header above it");
+        }
         if let Some(column) = reader.column_like_paths() {
             let problem = format!(
                 "column \"{column}\" seems to name files, but none was found, so only the names are written"

@@ -84,7 +84,7 @@ impl Gathered {
                     in_brackets(earlier),
                     in_brackets(origin)
                 );
-                let remedy = "Rename one, choose keys with --key-column, or number the samples with --renumber";
+                let remedy = "Rename one, number the samples with --renumber, or for a list name a --key-column";
                 return Err(Error::new(Kind::KeyRepeats, problem, remedy));
             }
         }

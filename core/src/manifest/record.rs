@@ -21,6 +21,7 @@ pub struct Record {
     pub(super) checksums: Option<Checksums>,
     pub(super) offsets: Option<Box<str>>,
     pub(super) lacking: Option<Lacking>,
+    pub(crate) is_damaged: bool,
 }
 
 impl Record {
@@ -35,6 +36,7 @@ impl Record {
             checksums: None,
             offsets: None,
             lacking: None,
+            is_damaged: false,
         }
     }
 
@@ -88,6 +90,11 @@ impl Record {
     /// Whether any of its samples can be read without those before it.
     pub(crate) fn is_seekable(&self) -> bool {
         self.offsets.is_some() && self.size.is_some() && !self.url.starts_with("pipe:")
+    }
+
+    /// Whether errors were skipped while its samples were counted.
+    pub fn is_damaged(&self) -> bool {
+        self.is_damaged
     }
 
     /// The file's checksums.

@@ -158,6 +158,11 @@ impl State {
     }
 }
 
+/// Whether the bytes begin as a loader's state does, of any version.
+pub fn is_state(start: &[u8]) -> bool {
+    matches!(start.strip_prefix(MAGIC), Some([0..b'\t', ..]))
+}
+
 pub(crate) fn values(options: &Options, is_counted: bool) -> Vec<u64> {
     settings(options, is_counted).into_iter().map(|(_, value)| value).collect()
 }

@@ -10,8 +10,7 @@ use crate::manifest::offsets;
 use crate::options::OnError;
 use crate::{Error, Kind, Options, Result, Shard, ShardList, Warning};
 
-const SALVAGE: &str =
-    "Copy or write the shard again, or keep its whole samples with `wds repack --on-error skip`";
+const SALVAGE: &str = "Copy or write the shard again, or keep its whole samples with `wds repack SHARD --on-error skip`";
 
 /// How much a finding matters.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

@@ -60,7 +60,11 @@ impl Keys {
                 report(earlier_shape, &|| format!("at offset {offset}"));
             } else if let Some((other, earlier_shape)) = self.remember(key, shard, shape) {
                 let address = || shards.get(other.into()).map(|other| redact(other.url()));
-                report(earlier_shape, &|| format!("in {}", address().unwrap_or_default()));
+                let is_own = || address() == shards.get(shard).map(|own| redact(own.url()));
+                report(earlier_shape, &|| match address() {
+                    Some(address) if !is_own() => format!("in {address}"),
+                    _ => "in this shard, which the sources name twice".into(),
+                });
             }
         }
     }

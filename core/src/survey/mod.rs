@@ -104,7 +104,8 @@ impl Survey {
         let Self { shard, parser, warnings, failure } = self;
         let counters = parser.counters().clone();
         let (tally, file, compression, warning_counts) = parser.into_tally();
-        let indexed = tally.index(shard.url(), &file, compression);
+        let mut indexed = tally.index(shard.url(), &file, compression);
+        indexed.record.is_damaged = counters.skipped_errors > 0;
         Outline { shard, indexed, tally, counters, warnings, warning_counts, failure }
     }
 }

@@ -37,7 +37,11 @@ impl NamePattern {
             };
         }
         let is_brace_list = pattern.contains('{') && pattern.contains("..") && numbers.is_empty();
-        if pattern.is_empty() || pattern.ends_with('/') || pattern.contains('\0') || is_brace_list {
+        if matches!(pattern, "" | "-")
+            || pattern.ends_with('/')
+            || pattern.contains('\0')
+            || is_brace_list
+        {
             return refuse("this is no name for the shards to write");
         }
         Ok(Self { numbers, end: text + rest })

@@ -165,7 +165,7 @@ fn measure(
             if metadata.is_dir() { Err(is_folder()) } else { Ok(metadata.len()) }
         };
         files(recipe).map(size).sum::<Result<u64>>().map_err(|error| match &*recipe.origin {
-            "" => error,
+            origin if !origin.starts_with("line ") => error,
             origin => error.with_remedy(format!(
                 "Correct {origin} of the list, or name the files' folder with --root"
             )),

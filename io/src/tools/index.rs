@@ -1,6 +1,6 @@
 //! Builds the manifest of existing shards, and reads only those that no earlier manifest vouches for.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::fs;
 use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
@@ -8,7 +8,9 @@ use std::time::{Duration, Instant, SystemTime};
 use wds_core::manifest::{Checksummer, Record, offsets};
 use wds_core::source::{Location, Surroundings};
 use wds_core::survey::{Indexed, Outline, Survey};
-use wds_core::{Class, Counters, Error, Manifest, Options, Result, Shard, ShardList};
+use wds_core::{
+    Class, Counters, Error, Kind, Manifest, Options, Result, Shard, ShardList, Warning,
+};
 
 use super::survey::Surveyor;
 use super::{Observer, local_metadata, local_path};
@@ -80,7 +82,15 @@ pub fn index(
         move |surveyor: &Surveyor, shard| index_shard(surveyor, shard, &known, &folder, &rules);
     let (mut done, mut saved) = (Indexing::default(), Instant::now());
     shards.warnings().for_each(|warning| observer.warn(&warning));
+    let (mut listed, mut named_again) = (HashSet::new(), Vec::new());
     let outcome = Surveyor::run((shards, options), observer.clone(), job, |(record, outline)| {
+        // A glob of manifests matches the merged one too, from the second run on.
+        if let Some(url) = record.as_ref().map(Record::url)
+            && !listed.insert(absolute(url).unwrap_or_else(|| url.to_owned()))
+        {
+            named_again.push(url.to_owned());
+            return Ok(());
+        }
         done.unchanged += u64::from(outline.is_none());
         if let Some(outline) = outline {
             outline.warnings().iter().for_each(|warning| observer.warn(warning));
@@ -98,12 +108,17 @@ pub fn index(
         let _ = save(&file.manifest, &checkpoint, false);
     }
     outcome?;
+    if let Some(first) = named_again.first() {
+        let problem = format!(
+            "shards that the sources name more than once are listed once: {}, such as this",
+            named_again.len()
+        );
+        let cause =
+            Error::new(Kind::KeyRepeats, problem, "To repeat a dataset, read it with `weights`");
+        observer.warn(&Warning::new(cause.in_shard(first)));
+    }
     if done.shards == 0 {
-        return Err(Error::new(
-            wds_core::Kind::NotFound,
-            "no shard could be read",
-            "Look at the warnings",
-        ));
+        return Err(Error::new(Kind::NotFound, "no shard could be read", "Look at the warnings"));
     }
     save(&file.manifest, &path, true)?;
     let _ = fs::remove_file(checkpoint);
@@ -126,7 +141,10 @@ fn index_shard(
     let outline = surveyor.outline(Survey::new(shard, options)?);
     let is_read =
         outline.warnings().iter().all(|warning| warning.cause().kind().class() != Class::Io);
-    let record = is_read.then(|| folder.store(outline.indexed()?)).transpose()?;
+    let indexed = outline.indexed()?;
+    // Loaders never open a shard without samples, so they would not notice that it was restored.
+    let is_listed = is_read && !(indexed.record.is_damaged() && indexed.record.samples() == 0);
+    let record = is_listed.then(|| folder.store(indexed)).transpose()?;
     Ok((record, Some(outline)))
 }
 
@@ -175,6 +193,9 @@ impl Known {
 
     fn unchanged(&self, shard: &Shard) -> Option<Indexed> {
         let (record, made) = self.0.get(absolute(shard.url()).as_deref().unwrap_or(shard.url()))?;
+        if record.is_damaged() {
+            return None;
+        }
         if let Some(path) = local_path(shard) {
             let metadata =
                 local_metadata(shard).filter(|metadata| unix::last_change(metadata) <= *made)?;

@@ -10,7 +10,7 @@ mod survey;
 use std::fs;
 
 use wds_core::source::Location;
-use wds_core::{Batch, Counters, Error, Options, Result, Sample, Shard, ShardList, Warning};
+use wds_core::{Batch, Counters, Error, Kind, Options, Result, Sample, Shard, ShardList, Warning};
 
 pub use create::{Creation, create};
 pub use extract::{Extracted, extract};
@@ -75,7 +75,14 @@ fn for_each_sample(
     let (mut reported, mut unreported) = (0, 0);
     loop {
         let batch = loader.next_batch();
-        std::iter::from_fn(|| loader.next_warning()).for_each(|warning| warn(&warning));
+        while let Some(warning) = loader.next_warning() {
+            // Skipping would keep the wrong bytes, which can lie in any sample, or drop a whole shard.
+            if warning.cause().kind() == Kind::Changed {
+                let remedy = "Restore the shard, or accept it as it is with `wds index` or by naming the shards themselves";
+                return Err(warning.cause().clone().with_remedy(remedy));
+            }
+            warn(&warning);
+        }
         let Some(batch): Option<Batch> = batch? else { return loader.counters() };
         batch.into_iter().try_for_each(&mut each)?;
         unreported += batch.memory();
