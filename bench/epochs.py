@@ -112,7 +112,7 @@ def mixing_of(classes: int, in_class: int, beside: Workload, programs: Programs)
             pipeline = webdataset.WebDataset(sorted(map(str, folder.glob("*.tar"))), shardshuffle=1000, seed=0)
             pipeline = pipeline.shuffle(held, initial=held, seed=0).listed(batch)
             theirs = mean_classes([sample["__key__"] for sample in samples] for samples in pipeline)
-            usual = min(18, held // 64)
+            usual = min(18, held // 2 // 64)
             by_block = [
                 ours(f"--window-samples={held // 2}", f"--block-samples={block}") for block in (usual, 1, 4, 18, 72)
             ]

@@ -7,14 +7,13 @@ use std::sync::{Arc, Mutex, PoisonError, Weak};
 use memmap2::MmapMut;
 use wds_core::Bytes;
 
-use crate::unix::{self, Process};
+use crate::unix::Process;
 
 /// Smaller chunks cut more samples in two, which then have to be copied. Larger ones gain nothing.
 pub(crate) const CHUNK: usize = 1 << 20;
 
 /// Shorter reads are copied out of a buffer of this size.
 const SMALLEST: usize = 64 << 10;
-const HUGE_PAGE: usize = 2 << 20;
 
 pub(crate) struct Pool {
     idle: Mutex<Vec<MmapMut>>,
@@ -61,14 +60,7 @@ impl Pool {
         }
         drop(idle);
         // Eight sizes to each doubling, so that buffers fit other reads too.
-        let is_nearly_huge = (HUGE_PAGE / 16 * 13..HUGE_PAGE).contains(&size);
-        let buffer = MmapMut::map_anon(if is_nearly_huge {
-            HUGE_PAGE
-        } else {
-            size.next_multiple_of(1 << (size.ilog2() - 3))
-        })?;
-        unix::advise_huge_pages(&buffer);
-        Ok(buffer)
+        MmapMut::map_anon(size.next_multiple_of(1 << (size.ilog2() - 3)))
     }
 
     /// Gives the coldest idle buffers back to the system, down to `room` bytes.

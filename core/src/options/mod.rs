@@ -115,7 +115,7 @@ options! {
         split: Split as Split = Split::Shard;
         /// Keep a short last batch, drop it, or pad it with repeats.
         tail: Tail as Tail = Tail::Exact;
-        /// With a manifest, the neighbouring samples that are read together. 0 takes about 2 MB.
+        /// With a manifest, the neighbouring samples that are read together. 0 takes a 64th of a window.
         block_samples: u64 as u64 = 0;
         /// With a manifest, the samples that are mixed at once. 0 takes half of the shuffle's bytes.
         window_samples: u64 as u64 = 0;

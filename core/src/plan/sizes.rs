@@ -7,7 +7,8 @@ use crate::options::LARGEST_COUNT;
 use crate::{Error, Options, Result};
 
 const BLOCK_BYTES: u64 = 2_000_000;
-const FEWEST_BLOCKS_IN_WINDOW: u64 = 32;
+/// With 32, small classes mix less than twice as well as in a shuffle buffer, and reading is no faster.
+const FEWEST_BLOCKS_IN_WINDOW: u64 = 64;
 /// Or a small dataset would be a few blocks, and each rank would see only some of its classes.
 const FEWEST_BLOCKS: u64 = 256;
 pub(super) const LONGEST_EPOCH: u64 = 1 << 62;

@@ -60,12 +60,6 @@ pub(crate) fn advise_reading(file: &File, is_sequential: bool) {
     }
 }
 
-/// A shuffle window touches over a hundred megabytes for the first time, which is cheaper in large pages.
-pub(crate) fn advise_huge_pages(buffer: &memmap2::MmapMut) {
-    #[cfg(target_os = "linux")]
-    let _ = buffer.advise(memmap2::Advice::HugePage);
-}
-
 pub(crate) fn standard_input() -> io::Result<File> {
     io::stdin().as_fd().try_clone_to_owned().map(File::from)
 }
