@@ -53,19 +53,13 @@ impl Bench {
         }
         run.seconds = start.elapsed().as_secs_f64();
 
-        let mut output = Output::new();
-        if self.json {
-            output.json(&run)?;
-        } else {
-            let Run { samples, bytes, seconds, .. } = run;
-            let (rate, megabytes) = (samples as f64 / seconds, bytes as f64 / 1e6);
-            output.text(format_args!(
-                "{samples} samples, {megabytes:.1} MB of payload in {seconds:.3} s: {rate:.0} samples/s, {:.0} MB/s",
-                megabytes / seconds
-            ))?;
-            output.end_line()?;
-        }
-        output.flush()?;
+        let Run { samples, bytes, seconds, .. } = run;
+        let (rate, megabytes) = (samples as f64 / seconds, bytes as f64 / 1e6);
+        let text = format!(
+            "{samples} samples, {megabytes:.1} MB of payload in {seconds:.3} s: {rate:.0} samples/s, {:.0} MB/s",
+            megabytes / seconds
+        );
+        Output::result(self.json, &run, text)?;
         report::summarize(&loader.counters()?);
         Ok(())
     }

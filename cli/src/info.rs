@@ -100,13 +100,7 @@ impl Info {
             }
             report::summarize(&counters);
         }
-        let mut output = Output::new();
-        if self.json {
-            output.json(&summary)?
-        } else {
-            summary.print(&mut output)?
-        }
-        Ok(output.flush()?)
+        Ok(Output::report(self.json, &summary, |output| summary.print(output))?)
     }
 }
 

@@ -38,11 +38,20 @@ impl Output {
 
     /// A command's result, as JSON or as a line of text.
     pub fn result(as_json: bool, value: &impl Serialize, text: impl Display) -> io::Result<()> {
+        Self::report(as_json, value, |output| output.line(text))
+    }
+
+    /// The same, for text of several lines.
+    pub fn report(
+        as_json: bool,
+        value: &impl Serialize,
+        print: impl FnOnce(&mut Self) -> io::Result<()>,
+    ) -> io::Result<()> {
         let mut output = Self::new();
         if as_json {
             output.json(value)?
         } else {
-            output.line(text)?
+            print(&mut output)?
         }
         output.flush()
     }

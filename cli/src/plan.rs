@@ -85,13 +85,7 @@ impl Plan {
             window_memory: footprint.window_memory,
             memory_budget: options.memory_budget,
         };
-        let mut output = Output::new();
-        if self.json {
-            output.json(&summary)?
-        } else {
-            summary.print(&mut output)?
-        }
-        Ok(output.flush()?)
+        Ok(Output::report(self.json, &summary, |output| summary.print(output))?)
     }
 }
 

@@ -15,6 +15,8 @@ use crate::staged::{Staged, folder_of};
 pub(crate) struct ManifestFile {
     pub manifest: Manifest,
     pub offsets: OffsetsFolder,
+    /// The manifest's folder from the root. It is made with the first shard, and not before.
+    folder: Option<String>,
 }
 
 /// `train.offsets` for `train.json`.
@@ -32,7 +34,7 @@ impl ManifestFile {
         };
         let offsets =
             OffsetsFolder(format!("{}.offsets", path.strip_suffix(".json").unwrap_or(&path)));
-        Ok(Self { manifest: Manifest::new(&path, options), offsets })
+        Ok(Self { manifest: Manifest::new(&path, options), offsets, folder: None })
     }
 
     pub fn path(&self) -> &str {
@@ -41,17 +43,25 @@ impl ManifestFile {
 
     /// Takes a record from [`OffsetsFolder::store`].
     pub fn add(&mut self, record: Record) -> Result<()> {
-        let folder = folder_of(self.path());
-        let folder = fs::create_dir_all(folder).and_then(|()| fs::canonicalize(folder));
-        let folder =
-            folder.map_err(|error| cannot("create the folder", &error).in_shard(self.path()))?;
+        let folder = match &self.folder {
+            Some(folder) => folder,
+            None => self.folder.insert(self.make_folder()?),
+        };
         let url = match absolute(record.url()) {
-            Some(path) => relative_path(&folder.to_string_lossy(), &path),
+            Some(path) => relative_path(folder, &path),
             None => record.url().to_owned(),
         };
         let offsets = record.offsets().map(String::from);
         self.manifest.push(record.at(&url, offsets.as_deref()));
         Ok(())
+    }
+
+    fn make_folder(&self) -> Result<String> {
+        let folder = folder_of(self.path());
+        match fs::create_dir_all(folder).and_then(|()| fs::canonicalize(folder)) {
+            Ok(folder) => Ok(folder.to_string_lossy().into_owned()),
+            Err(error) => Err(cannot("create the folder", &error).in_shard(self.path())),
+        }
     }
 
     /// Removes the offsets of shards that have been replaced since.

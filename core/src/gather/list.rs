@@ -42,11 +42,9 @@ impl Gathered {
         let text = text::decode(bytes).map_err(|line| {
             bad_list(format!("line {line} is not UTF-8"), "Save the list as UTF-8")
         })?;
-        let table = if is_json(&text) {
-            json_rows::parse(&text)?
-        } else {
-            delimited::parse(&text, columns)?
-        };
+        let is_json = is_json(&text);
+        let table =
+            if is_json { json_rows::parse(&text)? } else { delimited::parse(&text, columns)? };
         let reader = Reader::new(&table, columns, Files { root, surroundings })?;
         let recipes = (0..).zip(&table.rows).map(|(number, row)| reader.recipe(number, row));
         let mut gathered = Self { recipes: recipes.collect::<Result<_>>()?, ..Self::default() };
@@ -59,7 +57,7 @@ impl Gathered {
         }
         let is_unrecognised =
             reader.roles.paths.is_empty() && !table.columns.iter().any(|name| columns.knows(name));
-        if is_unrecognised && !table.lacks_header && !is_json(&text) && !table.rows.is_empty() {
+        if is_unrecognised && !table.lacks_header && !is_json && !table.rows.is_empty() {
             let problem = format!(
                 "no column is recognised, and \"{}\" is taken for the header",
                 table.columns.join(", ")

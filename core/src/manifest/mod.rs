@@ -97,11 +97,6 @@ impl Manifest {
         self.grouping.is_some()
     }
 
-    /// Whether its writer finished.
-    pub fn is_complete(&self) -> bool {
-        self.is_complete
-    }
-
     /// Whether wds counted the samples just as these options would.
     pub fn is_counted_under(&self, options: &Options) -> bool {
         self.grouping == Some(Grouping::of(options))
