@@ -2,14 +2,25 @@ PREFIX ?= /usr/local
 HEADER ?= include/wds.h
 TARGET := $(or $(CARGO_TARGET_DIR),target)
 STAGE := $(CURDIR)/build/prefix
+VIEWER := $(CURDIR)/build/viewer
+# Only tools that cannot be had leave the viewer out. A failure to build it is a failure.
+OPTIONAL_VIEWER = if scripts/tool.sh wasm-tools; then $(MAKE) --no-print-directory viewer; else rm -rf "$(VIEWER)"; \
+	echo "Left out for want of Node or a wasm32 compiler: the viewer and the npm package" >&2; [ -z "$$CI" ]; fi
 
-.PHONY: build install stage demo test lint header bench clean
+.PHONY: build wasm viewer install stage demo test lint header bench clean
 
 build:
 	cargo build --locked --release --package wds-ffi --package wds-cli
 
+wasm:
+	scripts/build-wasm.sh
+
+viewer: build wasm
+	scripts/build-viewer.sh "$(TARGET)/release/wds" "$(VIEWER)"
+
 install: build
-	scripts/install.sh "$(TARGET)/release" "$(DESTDIR)$(PREFIX)"
+	$(OPTIONAL_VIEWER)
+	scripts/install.sh "$(TARGET)/release" "$(DESTDIR)$(PREFIX)" "$(VIEWER)"
 
 # Examples, tests and benchmarks use an installed wds, as a customer would.
 stage: build
@@ -18,7 +29,9 @@ stage: build
 demo: stage
 	scripts/demo.sh "$(STAGE)" build/demo
 
-test: stage
+test: build
+	$(OPTIONAL_VIEWER)
+	scripts/install.sh "$(TARGET)/release" "$(STAGE)" "$(VIEWER)"
 	cargo test --locked --workspace
 	cargo test --locked --package wds-core --no-default-features
 	scripts/test-wasm.sh
@@ -34,7 +47,7 @@ header:
 	cbindgen=$$(scripts/tool.sh cbindgen) && $$cbindgen --quiet --config ffi/cbindgen.toml --output $(HEADER) ffi/src/lib.rs
 
 # ONLY names the parts to run, as in `make bench ONLY="text memory"`.
-bench: stage
+bench: stage wasm
 	cargo build --locked --release --manifest-path bench/peers/Cargo.toml --target-dir "$(TARGET)/peers"
 	for program in c_api c_writer; do \
 		$(CC) -std=c99 -O2 bench/$$program.c -o build/$$program -I"$(STAGE)/include" -L"$(STAGE)/lib" \

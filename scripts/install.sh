@@ -1,8 +1,8 @@
 #!/usr/bin/env bash
-# Lays out a built libwds, with the command if it is there. No installed file names the prefix, so
-# the tree can be moved.
+# Lays out a built libwds, with the command and the viewer if they are there. No installed file
+# names the prefix, so the tree can be moved.
 #
-#   install.sh BUILD_FOLDER PREFIX
+#   install.sh BUILD_FOLDER PREFIX [VIEWER_FOLDER]
 set -euo pipefail
 
 root=$(cd "$(dirname "$0")/.." && pwd)
@@ -28,6 +28,10 @@ if [ -e "$built/wds" ]; then
     install -d "$(dirname "$prefix/share/${completions#*:}")"
     "$built/wds" completions "${completions%%:*}" >"$prefix/share/${completions#*:}"
   done
+fi
+if [ -d "${3:-}" ]; then
+  rm -rf "$prefix/share/wds/viewer"
+  (cd "$3" && find . -type f) | while read -r file; do install -D -m 644 "$3/$file" "$prefix/share/wds/viewer/$file"; done
 fi
 fill_in wds.pc lib/pkgconfig
 fill_in wdsConfig.cmake lib/cmake/wds

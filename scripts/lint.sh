@@ -6,6 +6,7 @@ cd "$(dirname "$0")/.."
 python=$(scripts/tool.sh python-test)
 shellcheck=$(scripts/tool.sh shellcheck)
 cppcheck=$(scripts/tool.sh cppcheck)
+programs=$(scripts/tool.sh node-modules)
 set -x
 
 cargo fmt --all --check
@@ -17,6 +18,10 @@ cargo clippy --quiet --locked --manifest-path bench/peers/Cargo.toml --target-di
 
 make --silent header HEADER=build/wds.h
 diff -u include/wds.h build/wds.h
+
+# The types of the core's classes and of the options are generated.
+scripts/build-wasm.sh
+(cd wasm && "$programs/biome" ci --error-on-warnings && "$programs/tsc")
 
 "$python/ruff" format --check --quiet
 "$python/ruff" check --quiet

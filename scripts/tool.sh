@@ -75,6 +75,17 @@ python_torch() {
   echo "$folder/bin/python"
 }
 
+# The tools and libraries of wasm/, which Node wants beside the sources.
+node_modules() {
+  local folder=$root/wasm/node_modules npm
+  if ! cmp -s "$root/wasm/package-lock.json" "$folder/installed.json"; then
+    npm=$(program npm)
+    (cd "$root/wasm" && "$npm" ci --ignore-scripts --no-audit --no-fund --loglevel error) >&2
+    cp "$root/wasm/package-lock.json" "$folder/installed.json"
+  fi
+  echo "$folder/.bin"
+}
+
 case ${1:?name a tool} in
   cbindgen)
     folder=$tools/cbindgen-$cbindgen_version
@@ -82,6 +93,16 @@ case ${1:?name a tool} in
       cargo install --quiet --locked --debug --root "$folder" "cbindgen@$cbindgen_version" >&2
     echo "$folder/bin/cbindgen"
     ;;
+  wasm-bindgen)
+    # The generator and the crate must be of one version.
+    version=$(sed -n '/^name = "wasm-bindgen"$/{n;s/version = "\(.*\)"/\1/p}' "$root/Cargo.lock")
+    folder=$tools/wasm-bindgen-$version
+    [ -x "$folder/bin/wasm-bindgen" ] || CARGO_PROFILE_DEV_DEBUG=false \
+      cargo install --quiet --debug --root "$folder" --bin wasm-bindgen "wasm-bindgen-cli@$version" >&2
+    echo "$folder/bin/wasm-bindgen"
+    ;;
+  node-modules) node_modules ;;
+  wasm-tools) for tool in node wasm-rust wasm-bindgen node-modules; do "$0" $tool >/dev/null; done ;;
   python-test) python_environment "$root/tests/requirements.txt" ;;
   python-bench) python_environment "$root/bench/requirements.txt" ;;
   python-torch) python_torch ;;

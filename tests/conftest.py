@@ -1,7 +1,14 @@
 """These tests use wds as a customer would: `make test` installs it in build/ first."""
 
+import json
+import os
+from pathlib import Path
+
 import pytest
-from support import NO_IO_PREFIX, ROOT, compile_program, tar_bytes
+from playwright.sync_api import expect, sync_playwright
+from serving import serve
+from support import NO_IO_PREFIX, PREFIX, ROOT, compile_program, leave_out, tar_bytes, tool
+from viewing import Viewer
 
 
 @pytest.fixture(scope="session")
@@ -26,3 +33,44 @@ def shards(tmp_path):
         members = [(f"{shard}-{n:02}.{field}", f"{field} {n}") for n in range(count) for field in ("txt", "cls")]
         (tmp_path / f"s-{shard}.tar").write_bytes(tar_bytes(members))
     return f"{tmp_path}/s-{{0..2}}.tar"
+
+
+@pytest.fixture(scope="session")
+def corpus():
+    if "WDS_CORPUS" not in os.environ:
+        leave_out("WDS_CORPUS")
+    folder = Path(os.environ["WDS_CORPUS"])
+    expected = json.loads((folder / "expected.json").read_text())
+    assert len(expected) > 100
+    return [(folder / name, facts) for name, facts in expected.items()]
+
+
+@pytest.fixture
+def server(tmp_path):
+    with serve(tmp_path) as running:
+        yield running
+
+
+@pytest.fixture(scope="session")
+def site():
+    if not (PREFIX / "share/wds/viewer").is_dir():
+        leave_out("the viewer")
+    with serve(PREFIX / "share/wds/viewer") as running:
+        yield running
+
+
+@pytest.fixture(scope="module")
+def browser():
+    expect.set_options(timeout=30_000)
+    with sync_playwright() as playwright:
+        # No name resolves, so that the browser reaches nothing but this machine.
+        rules = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
+        yield playwright.chromium.launch(executable_path=tool("chromium"), args=[rules, "--no-proxy-server"])
+
+
+@pytest.fixture
+def viewer(browser, site):
+    with browser.new_context(viewport={"width": 1280, "height": 800}) as context:
+        driven = Viewer(context.new_page(), site.url)
+        yield driven
+        assert driven.accidents == []

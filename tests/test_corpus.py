@@ -1,24 +1,11 @@
 """The public corpus through both levels of the C API, and through the command."""
 
 import hashlib
-import json
-import os
-from pathlib import Path
 
 import pytest
-from support import leave_out, run, wds_json
+from support import run, wds_json
 
 SMALL = 1 << 17
-
-
-@pytest.fixture(scope="module")
-def corpus():
-    if "WDS_CORPUS" not in os.environ:
-        leave_out("WDS_CORPUS")
-    folder = Path(os.environ["WDS_CORPUS"])
-    expected = json.loads((folder / "expected.json").read_text())
-    assert len(expected) > 100
-    return [(folder / name, facts) for name, facts in expected.items()]
 
 
 def undump(dump):

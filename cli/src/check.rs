@@ -62,13 +62,9 @@ impl Check {
 
     fn print(&self, finding: &Finding) -> io::Result<()> {
         let (cause, severity) = (report::with_flags(&finding.cause), finding.severity.name());
-        let (member, member_hex) = cause.member().map(lossy).unzip();
-        let mut line = json!({
-            "severity": severity, "kind": cause.kind().name(), "count": finding.count,
-            "shard": cause.shard(), "offset": cause.offset(), "member": member,
-            "problem": cause.problem(), "remedy": cause.remedy(),
-        });
-        if let Some(exact) = member_hex.flatten() {
+        let mut line = json!(cause);
+        (line["severity"], line["count"]) = (severity.into(), finding.count.into());
+        if let Some(exact) = cause.member().and_then(|name| lossy(name).1) {
             line["member_hex"] = exact.into();
         }
         Output::result(self.json, &line, format_args!("{severity}: {cause}"))

@@ -16,6 +16,7 @@ mod plan;
 mod progress;
 mod repack;
 mod report;
+mod view;
 mod writing;
 
 use std::process::ExitCode;
@@ -45,6 +46,7 @@ enum Command {
     Index(index::Index),
     Check(check::Check),
     Repack(repack::Repack),
+    View(view::View),
     /// Print the script that completes wds commands in a shell.
     Completions {
         shell: clap_complete::Shell,
@@ -64,6 +66,7 @@ fn run(command: Command) -> Outcome {
         Command::Index(index) => index.run(),
         Command::Check(check) => check.run(),
         Command::Repack(repack) => repack.run(),
+        Command::View(view) => view.run(),
         Command::Completions { shell } => print_completions(shell),
     }
 }

@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use serde::ser::{Serialize, SerializeStruct, Serializer};
+
 use crate::source::redact;
 use crate::text::printable;
 
@@ -37,6 +39,11 @@ macro_rules! kinds {
             /// The name that other languages and JSON output use.
             pub fn name(self) -> &'static str {
                 match self { $(Self::$kind => $name,)* }
+            }
+
+            /// The kind that has this name.
+            pub fn named(name: &str) -> Option<Self> {
+                match name { $($name => Some(Self::$kind),)* _ => None }
             }
 
             /// The class that this kind belongs to.
@@ -112,6 +119,8 @@ kinds! {
     BadName = "bad_name", Data;
     /// A list of files and labels cannot be understood.
     BadList = "bad_list", Data;
+    /// A field's bytes are not what its name says.
+    BadField = "bad_field", Data;
     /// Something is past a limit.
     Limit = "limit", Limit;
     /// This build cannot read the format or reach the source.
@@ -236,6 +245,20 @@ impl Error {
     /// What to do. Options appear by name, between backticks.
     pub fn remedy(&self) -> &str {
         &self.0.remedy
+    }
+}
+
+/// The parts under the names that they have in all languages. A member's name is given lossily.
+impl Serialize for Error {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let mut parts = serializer.serialize_struct("Error", 6)?;
+        parts.serialize_field("kind", self.kind().name())?;
+        parts.serialize_field("shard", &self.shard())?;
+        parts.serialize_field("offset", &self.offset())?;
+        parts.serialize_field("member", &self.member().map(String::from_utf8_lossy))?;
+        parts.serialize_field("problem", self.problem())?;
+        parts.serialize_field("remedy", self.remedy())?;
+        parts.end()
     }
 }
 

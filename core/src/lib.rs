@@ -8,6 +8,7 @@
 //!   [`Batch`]es.
 //! - A [`write::Encoder`] turns samples into the bytes of a shard.
 //! - A [`survey::Survey`] outlines a shard for a [`Manifest`], or for a [`survey::Checker`].
+//! - [`codec`] decodes the fields that hold arrays.
 //!
 //! The `wds-io` crate is a host that reads files and pipes on several threads.
 
@@ -15,6 +16,8 @@
 
 mod batch;
 mod buffer;
+pub mod codec;
+mod compact;
 mod compress;
 mod counters;
 mod error;

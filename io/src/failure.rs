@@ -53,3 +53,8 @@ pub(crate) fn inherited(what: &str) -> Error {
 pub(crate) fn standard_input_used() -> Error {
     Error::usage("standard input can be read only once", "Save the shard to a file")
 }
+
+pub(crate) fn no_urls() -> Error {
+    let remedy = "Fetch the shard with a command, as in 'pipe:curl -fsSL URL'";
+    Error::new(Kind::Unsupported, "this build reads no URLs by itself", remedy)
+}

@@ -23,6 +23,7 @@ mod loader;
 mod local;
 mod manifest_file;
 mod pool;
+mod random_access;
 mod schedule;
 mod source;
 mod staged;
@@ -33,6 +34,7 @@ mod writer;
 
 pub use loader::Loader;
 pub use local::Local;
+pub use random_access::{Part, RandomAccess};
 pub use wds_core::{
     Batch, Class, Counters, Error, Field, Format, Kind, Manifest, Options, Plan, Position, Result,
     Sample, Shard, ShardList, Warning, manifest::Record, options,

@@ -4,10 +4,10 @@ use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io::Read;
 
-use wds_core::source::{Entry, Surroundings};
+use wds_core::source::{Entry, Location, Surroundings};
 use wds_core::{Error, Result};
 
-use crate::failure::cannot;
+use crate::failure::{cannot, no_urls};
 
 /// This process's environment and file system.
 #[derive(Clone, Copy, Debug, Default)]
@@ -54,6 +54,9 @@ impl Surroundings for Local {
     }
 
     fn read(&self, path: &str, limit: u64) -> Result<Vec<u8>> {
+        if let Location::Remote(_) = Location::of(path) {
+            return Err(no_urls().in_shard(path));
+        }
         let mut bytes = Vec::new();
         let read = File::open(path).and_then(|file| file.take(limit).read_to_end(&mut bytes));
         read.map(|_| bytes).map_err(|error| cannot("read the file", &error).in_shard(path))

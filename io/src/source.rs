@@ -4,9 +4,9 @@ use std::fs::File;
 use std::sync::Arc;
 
 use wds_core::source::Location;
-use wds_core::{Bytes, Error, Kind, Result};
+use wds_core::{Bytes, Result};
 
-use crate::failure::{cannot, check_status};
+use crate::failure::{cannot, check_status, no_urls};
 use crate::pool::{CHUNK, Pool};
 use crate::unix::{self, Interrupt, Subprocess};
 
@@ -41,11 +41,7 @@ impl Source {
             Location::Command(command) => Subprocess::spawn(command)
                 .map(|(command, output)| stream(output, Some(command)))
                 .map_err(|error| cannot("start the command", &error)),
-            _ => Err(Error::new(
-                Kind::Unsupported,
-                "this build reads no URLs by itself",
-                "Fetch the shard with a command, as in 'pipe:curl -fsSL URL'",
-            )),
+            _ => Err(no_urls()),
         }
     }
 }

@@ -1,6 +1,6 @@
 //! The gzip framing of RFC 1952 around a raw inflater.
 
-use crc32fast::Hasher;
+use crate::compact::Crc32;
 
 use super::inflate::Inflater;
 use super::{Buffers, Codec, Format};
@@ -36,7 +36,7 @@ pub(super) struct Gzip {
     /// The bytes so far of a part of fixed length.
     field: Vec<u8>,
     /// Of the header, and then of the output.
-    crc: Hasher,
+    crc: Crc32,
     size: u32,
     inflater: Inflater,
 }
@@ -47,7 +47,7 @@ impl Gzip {
             part: Part::Fixed,
             flags: 0,
             field: Vec::new(),
-            crc: Hasher::new(),
+            crc: Crc32::default(),
             size: 0,
             inflater: Inflater::new(),
         }
@@ -97,7 +97,7 @@ impl Gzip {
         let next = optional.into_iter().find(|(flag, _)| self.flags & flag != 0);
         let (flag, part) = next.unwrap_or((0, Part::Body));
         if next.is_none() {
-            self.crc.reset();
+            self.crc = Crc32::default();
         }
         self.flags &= !flag;
         self.field.clear();
@@ -125,7 +125,7 @@ impl Gzip {
         }
         (self.part, self.size) = (Part::Fixed, 0);
         self.field.clear();
-        self.crc.reset();
+        self.crc = Crc32::default();
         self.inflater.reset();
         Ok(true)
     }

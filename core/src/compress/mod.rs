@@ -6,6 +6,9 @@ mod inflate;
 mod native;
 #[cfg(not(feature = "native"))]
 mod portable_zstd;
+mod whole;
+
+pub(crate) use whole::{gunzip, inflate};
 
 use crate::tar::REPLACE_SHARD;
 use crate::{Error, Kind, Options, Result};

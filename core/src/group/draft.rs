@@ -11,6 +11,7 @@ use foldhash::fast::FixedState;
 
 use crate::buffer::{Buffer, Recycler};
 use crate::sample::FieldRecord;
+use crate::tar::Payload;
 use crate::{Error, Kind, Result};
 
 /// From this many fields on, a table finds them faster than a scan.
@@ -25,7 +26,7 @@ pub(super) struct Draft {
     /// A replaced field stays here, marked in `replaced`.
     fields: Vec<FieldRecord>,
     /// As the headers gave them, whether or not the bytes were wanted.
-    sizes: Vec<u64>,
+    payloads: Vec<Payload>,
     replaced: Vec<usize>,
     names: Vec<u8>,
     by_name: HashMap<Vec<u8>, usize, FixedState>,
@@ -41,7 +42,7 @@ impl Draft {
             key: Vec::new(),
             offset: 0,
             fields: Vec::new(),
-            sizes: Vec::new(),
+            payloads: Vec::new(),
             replaced: Vec::new(),
             names: Vec::new(),
             by_name: HashMap::default(),
@@ -59,7 +60,7 @@ impl Draft {
 
     pub fn clear_fields(&mut self) {
         self.fields.clear();
-        self.sizes.clear();
+        self.payloads.clear();
         self.replaced.clear();
         self.names.clear();
         self.by_name.clear();
@@ -79,8 +80,8 @@ impl Draft {
         self.fields[position].data.clone()
     }
 
-    pub fn names_and_sizes(&self) -> impl Iterator<Item = (&[u8], u64)> + Clone {
-        self.positions().map(|position| (self.name(position), self.sizes[position]))
+    pub fn names_and_payloads(&self) -> impl Iterator<Item = (&[u8], Payload)> + Clone {
+        self.positions().map(|position| (self.name(position), self.payloads[position]))
     }
 
     /// The positions of the fields that stand, in stored order.
@@ -102,14 +103,14 @@ impl Draft {
     }
 
     #[inline]
-    pub fn add_field(&mut self, name: &[u8], size: u64) {
+    pub fn add_field(&mut self, name: &[u8], payload: Payload) {
         let start = self.names.len();
         self.names.extend_from_slice(name);
         let end_of_data = self.spill.as_ref().map_or(0, |spill| spill.len());
         self.fields
             .push(FieldRecord { name: start..self.names.len(), data: end_of_data..end_of_data });
-        self.sizes.push(size);
-        self.expected = size;
+        self.payloads.push(payload);
+        self.expected = payload.size;
         if self.fields.len() > MANY_FIELDS {
             let indexed = if self.by_name.is_empty() { 0 } else { self.fields.len() - 1 };
             for position in indexed..self.fields.len() {

@@ -22,8 +22,8 @@ pub(crate) use span::Span;
 use crate::buffer::Recycler;
 use crate::manifest::changed;
 use crate::options::{OnDuplicate, OnMissing, Split};
-use crate::survey::Tally;
-use crate::tar::{Member, MemberKind, REPLACE_SHARD};
+use crate::survey::{LONGEST_LABEL, Tally};
+use crate::tar::{Member, MemberKind, Payload, REPLACE_SHARD};
 use crate::{Error, Kind, Options, Result, Shard, Warning};
 use draft::Draft;
 use pack::{Delivered, Packer};
@@ -125,11 +125,11 @@ impl Grouper {
         })
     }
 
-    /// Takes a member of `size` bytes, and returns whether it wants them.
+    /// Takes a member, and returns whether it is a field that is to be delivered.
     #[inline]
-    pub fn member(&mut self, member: &Member, size: u64, chunk: Chunk) -> bool {
+    pub fn member(&mut self, member: &Member, payload: Payload, chunk: Chunk) -> bool {
         if self.rules.options.members {
-            return self.ungrouped_member(member, size, chunk);
+            return self.ungrouped_member(member, payload, chunk);
         }
         let parts = name::split(&member.name, self.rules.options.key_cut);
         let (Some((key, field)), MemberKind::File | MemberKind::HardLink) = (parts, member.kind)
@@ -152,14 +152,14 @@ impl Grouper {
         {
             return false;
         }
-        if self.field == b"__bad__" && size > 0 && self.state == State::Open {
+        if self.field == b"__bad__" && payload.size > 0 && self.state == State::Open {
             self.state = State::Rejected;
             self.warn(Kind::MarkedBad, chunk, || marked_bad(member));
         }
-        self.add_field(member, size, chunk)
+        self.add_field(member, payload, chunk)
     }
 
-    fn ungrouped_member(&mut self, member: &Member, size: u64, chunk: Chunk) -> bool {
+    fn ungrouped_member(&mut self, member: &Member, payload: Payload, chunk: Chunk) -> bool {
         let type_name: &[u8] = match member.kind {
             MemberKind::File => b"file",
             MemberKind::HardLink => b"hardlink",
@@ -171,21 +171,21 @@ impl Grouper {
         self.close(chunk);
         self.state = State::Closed;
         self.open(&member.name, member.offset);
-        self.add_field(member, size, chunk)
+        self.add_field(member, payload, chunk)
     }
 
     #[inline]
-    fn add_field(&mut self, member: &Member, size: u64, chunk: Chunk) -> bool {
+    fn add_field(&mut self, member: &Member, payload: Payload, chunk: Chunk) -> bool {
         let Options { max_fields, max_member_size, .. } = self.rules.options;
         if self.draft.field_count() as u64 >= max_fields {
             let what = format!("the sample has {} fields or more", max_fields + 1);
             self.reject(at(member, Error::limit(what, max_fields, "max_fields")), chunk);
             return false;
         }
-        self.draft.add_field(&self.field, size);
+        self.draft.add_field(&self.field, payload);
         let is_wanted = self.rules.selection.wants(&self.field);
-        if is_wanted && size > max_member_size {
-            let what = format!("the member has {size} bytes");
+        if is_wanted && payload.size > max_member_size {
+            let what = format!("the member has {} bytes", payload.size);
             self.reject(at(member, Error::limit(what, max_member_size, "max_member_size")), chunk);
         }
         is_wanted && self.state == State::Open
@@ -233,10 +233,21 @@ impl Grouper {
         false
     }
 
+    /// Whether it wants the bytes of the field that it has just taken.
+    #[inline]
+    pub fn takes(&self, payload: Payload) -> bool {
+        self.tally.as_ref().is_none_or(|tally| tally.takes(&self.field, payload))
+    }
+
+    pub fn largest_payload(&self) -> u64 {
+        if self.tally.is_some() { LONGEST_LABEL } else { self.rules.options.max_member_size }
+    }
+
     #[inline]
     pub fn data(&mut self, bytes: &[u8], chunk: Chunk) {
-        if self.state == State::Open
-            && self.tally.is_none()
+        if let Some(tally) = &mut self.tally {
+            tally.add_to_label(bytes);
+        } else if self.state == State::Open
             && let Err(error) = self.draft.add_data(bytes, chunk.bytes)
         {
             self.reject(error.at(self.draft.offset).in_member(&self.draft.key), chunk);
@@ -311,11 +322,13 @@ impl Grouper {
         let was_open = mem::replace(&mut self.state, State::Closed) == State::Open;
         let delivered = was_open && self.deliver(chunk);
         self.report.counters.skipped_samples += u64::from(!delivered);
-        self.next_index += 1;
         if let Some(tally) = &mut self.tally {
-            let fields = delivered.then(|| self.draft.names_and_sizes());
-            tally.add(&self.draft.key, self.draft.offset, fields);
+            let fields = delivered.then(|| self.draft.names_and_payloads());
+            tally.catalogue(&self.draft.key, (self.next_index, self.draft.offset), fields.clone());
+            let sizes = fields.map(|fields| fields.map(|(name, payload)| (name, payload.size)));
+            tally.add(&self.draft.key, self.draft.offset, sizes);
         }
+        self.next_index += 1;
     }
 
     #[inline]

@@ -9,6 +9,7 @@ use super::feed::{MOST_READS, Notes};
 use super::fetch::Fetch;
 use super::slots::{Slot, Slots};
 use super::{Read, ReadId};
+use crate::compact::sorted;
 use crate::group::Rules;
 use crate::parser::Need;
 use crate::plan::{Census, Window};
@@ -60,8 +61,7 @@ impl Fetcher {
 
     pub fn add_window(&mut self, window: &Window, notes: &mut Notes) {
         let first_slot = self.slots.add_window(window.samples.len());
-        let mut wanted: Vec<_> = window.samples.iter().copied().zip(first_slot..).collect();
-        wanted.sort_unstable();
+        let wanted = sorted(window.samples.iter().copied().zip(first_slot..));
         let largest_gap = largest_gap(&wanted, window.slack);
         let (mut groups, mut rest) = (Vec::new(), &wanted[..]);
         while let Some((sample, _)) = rest.first() {
@@ -72,7 +72,11 @@ impl Fetcher {
             rest = later;
         }
         // The stream that goes on comes last, so that a host can finish each read before the next.
-        groups.sort_by_key(|(_, samples, _)| samples.contains(&window.furthest));
+        if let Some(last) =
+            groups.iter().position(|(_, samples, _)| samples.contains(&window.furthest))
+        {
+            groups[last..].rotate_left(1);
+        }
         let (mut earlier, is_alone) = (mem::take(&mut self.streams), groups.len() == 1);
         for (shard, samples, group) in groups {
             let distinct = group.chunk_by(|one, next| one.0 == next.0).count() as u64;
@@ -249,9 +253,7 @@ fn largest_gap(wanted: &[(u64, u64)], slack: u64) -> u64 {
     if slack == 0 {
         return 0;
     }
-    let mut gaps: Vec<_> =
-        wanted.windows(2).map(|pair| (pair[1].0 - pair[0].0).saturating_sub(1)).collect();
-    gaps.sort_unstable();
+    let gaps = sorted(wanted.windows(2).map(|pair| (pair[1].0 - pair[0].0).saturating_sub(1)));
     let mut total = 0;
     let is_too_much = |gap: &u64| {
         total += gap;

@@ -238,6 +238,11 @@ impl Loader {
         }
     }
 
+    /// Ends the epoch here, and lets go of all that was read ahead. Open reads are told to close.
+    pub fn abandon(&mut self) {
+        self.activity = Activity::Over(self.unused_id(), None);
+    }
+
     /// Whether the batches are those that were requested, and no epoch's.
     pub fn serves_requests(&self) -> bool {
         self.serves_requests

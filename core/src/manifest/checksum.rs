@@ -1,6 +1,6 @@
 //! What tells one shard file from another.
 
-use crc32fast::Hasher;
+use crate::compact::Crc32;
 
 /// CRC-32s of a shard's file as it is stored.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -15,9 +15,12 @@ pub struct Checksums {
 /// Takes a file's bytes in order.
 #[derive(Clone, Default)]
 pub struct Checksummer {
-    hasher: Hasher,
+    hasher: Crc32,
     head: Option<u32>,
     size: u64,
+    has_gaps: bool,
+    /// All that follows the head is only counted.
+    pub(crate) skips_body: bool,
 }
 
 impl Checksummer {
@@ -32,8 +35,22 @@ impl Checksummer {
         if self.size + in_head == Self::HEAD_SIZE {
             self.head = Some(self.hasher.clone().finalize());
         }
+        self.size += in_head;
+        if self.skips_body {
+            return self.skip(rest.len() as u64);
+        }
         self.hasher.update(rest);
-        self.size += bytes.len() as u64;
+        self.size += rest.len() as u64;
+    }
+
+    /// Counts bytes past the head that were not read. The whole file's checksum then means nothing.
+    pub(crate) fn skip(&mut self, count: u64) {
+        self.size += count;
+        self.has_gaps |= count > 0;
+    }
+
+    pub(crate) fn has_gaps(&self) -> bool {
+        self.has_gaps
     }
 
     /// The number of bytes so far.

@@ -2,11 +2,14 @@
 
 use std::num::NonZeroU64;
 
+use serde::de::IgnoredAny;
 use serde::{Deserialize, Deserializer, Serialize};
+use serde_json::value::RawValue;
 
 use super::foreign::{self, TimmSplit};
 use super::record::lacking;
 use super::{Checksums, Grouping, Manifest, Record, decoded, folder_of, join, malformed};
+use crate::compact::sorted;
 use crate::json::{Count, Pairs};
 use crate::options::KeyCut;
 use crate::source::Surroundings;
@@ -23,8 +26,8 @@ struct Document {
     key_cut: Option<String>,
     on_duplicate: Option<String>,
     /// Other programs' indexes may use these two names for anything.
-    fields: Option<serde_json::Value>,
-    classes: Option<serde_json::Value>,
+    fields: Option<Box<RawValue>>,
+    classes: Option<Box<RawValue>>,
     shardlist: Option<Vec<Listed>>,
     datasets: Option<Vec<Document>>,
     source_url: Option<String>,
@@ -111,14 +114,14 @@ pub(super) fn parse(
             splits_duplicates: document.on_duplicate.as_deref() == Some("split"),
         });
         if let Some(classes) = document.classes {
-            manifest.classes = serde_json::from_value(classes).map_err(malformed)?;
+            manifest.classes = serde_json::from_str(classes.get()).map_err(malformed)?;
         }
         let names = document
             .fields
-            .iter()
-            .filter_map(|fields| fields.as_object())
-            .flat_map(|map| map.keys());
-        let all = lacking(0, names.map(|name| (name.clone(), 0)));
+            .and_then(|fields| serde_json::from_str::<Pairs<IgnoredAny>>(fields.get()).ok());
+        let mut names = sorted(names.into_iter().flat_map(|names| names.0).map(|(name, _)| name));
+        names.dedup();
+        let all = lacking(0, names.into_iter().map(|name| (name, 0)));
         for record in &mut manifest.records {
             record.lacking.get_or_insert_with(|| all.clone());
         }

@@ -3,6 +3,7 @@
 use serde::Deserialize;
 
 use super::{Record, malformed};
+use crate::compact::sorted;
 use crate::json::{Count, Pairs};
 use crate::source::{expand_braces, is_shard_name};
 use crate::{Error, Kind, Options, Result};
@@ -48,10 +49,10 @@ pub(super) fn open_clip(json: &str) -> Result<Vec<Record>> {
             "Name the shards themselves, or a manifest from `wds index`",
         ));
     }
-    let mut sizes: Pairs<Count> = serde_json::from_str(json).map_err(malformed)?;
+    let sizes: Pairs<Count> = serde_json::from_str(json).map_err(malformed)?;
     // open_clip only looks names up, so their order in the file means nothing.
-    sizes.0.sort_by(|one, other| one.0.cmp(&other.0));
-    Ok(sizes.0.iter().map(|(name, count)| Record::counted(name, count.0)).collect())
+    let sizes = sorted(sizes.0.into_iter().map(|(name, count)| (name, count.0)));
+    Ok(sizes.iter().map(|(name, count)| Record::counted(name, *count)).collect())
 }
 
 /// Reading several splits as one would train on the validation set.

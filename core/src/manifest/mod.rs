@@ -87,6 +87,21 @@ impl Manifest {
         document::write(self, is_complete)
     }
 
+    /// The file's content with every address resolved and then renamed.
+    pub(crate) fn renamed_json(
+        &self,
+        options: &Options,
+        mut rename: impl FnMut(&str) -> String,
+    ) -> Vec<u8> {
+        let mut renamed = self.clone();
+        renamed.grouping.get_or_insert(Grouping::of(options));
+        for record in &mut renamed.records {
+            record.url = rename(&join(&self.base, &record.url)).into();
+            record.offsets = record.offsets().map(|file| rename(&join(&self.base, file)).into());
+        }
+        renamed.to_json(self.is_complete)
+    }
+
     /// Where the manifest lies.
     pub fn address(&self) -> &str {
         &self.address

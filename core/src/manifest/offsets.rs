@@ -44,7 +44,7 @@ pub(crate) fn file_size(record: &Record) -> u64 {
 }
 
 /// Where the file says at which bytes these samples begin and end.
-pub(crate) fn place_of(samples: &Range<u64>) -> Range<u64> {
+pub fn place_of(samples: &Range<u64>) -> Range<u64> {
     HEADER_SIZE + 8 * samples.start..HEADER_SIZE + 8 * (samples.end + 1)
 }
 

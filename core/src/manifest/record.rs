@@ -57,6 +57,15 @@ impl Record {
         }
     }
 
+    /// For a shard that was not read whole: its checksum is taken to be the recorded one.
+    pub(crate) fn trusting(self, recorded: Option<&Self>) -> Self {
+        let both = self.checksums.zip(recorded.and_then(Self::checksums));
+        Self {
+            checksums: both.map(|(found, then)| Checksums { whole: then.whole, ..found }),
+            ..self
+        }
+    }
+
     /// The same record under other addresses.
     pub fn at(self, url: &str, offsets: Option<&str>) -> Self {
         Self { url: url.into(), offsets: offsets.map(Box::from), ..self }
@@ -88,7 +97,7 @@ impl Record {
     }
 
     /// Whether any of its samples can be read without those before it.
-    pub(crate) fn is_seekable(&self) -> bool {
+    pub fn is_seekable(&self) -> bool {
         self.offsets.is_some() && self.size.is_some() && !self.url.starts_with("pipe:")
     }
 

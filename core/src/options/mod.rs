@@ -68,6 +68,15 @@ macro_rules! options {
                 Ok(())
             }
 
+            /// The options that are not at their defaults, in the form that [`set`](Self::set) takes.
+            pub fn changed(&self) -> Vec<(&'static str, String)> {
+                let (defaults, mut changed) = (Self::default(), Vec::new());
+                $($(if self.$name != defaults.$name {
+                    changed.push((stringify!($name), <$form>::show(&self.$name)));
+                })*)*
+                changed
+            }
+
             /// Describes every option.
             pub fn describe() -> Vec<Description> {
                 vec![$($(Description {

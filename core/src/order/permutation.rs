@@ -1,6 +1,7 @@
 //! A shuffle that is computed and not stored, so that any place in it can be asked for directly.
 
 use super::generator::{Generator, mix};
+use crate::compact::sorted;
 
 /// A Feistel network on a few bits reaches too few of the permutations, so these are sorted by hash.
 const LARGEST_TABLE: u64 = 256;
@@ -20,9 +21,7 @@ impl Permutation {
     /// Draws a permutation of `0..length`.
     pub fn new(length: u64, mut generator: Generator) -> Self {
         if length <= LARGEST_TABLE {
-            let mut hashed: Vec<_> =
-                (0..length).map(|number| (generator.bits(), number as u8)).collect();
-            hashed.sort_unstable();
+            let hashed = sorted((0..length).map(|number| (generator.bits(), number as u8)));
             return Self(Form::Table(hashed.into_iter().map(|(_, number)| number).collect()));
         }
         let half_bits = ((length - 1).ilog2() + 1).div_ceil(2);

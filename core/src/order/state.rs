@@ -82,7 +82,7 @@ impl State {
                 bytes.push(number as u8);
             }
         }
-        bytes.extend(crc32fast::hash(&bytes).to_le_bytes());
+        bytes.extend(crate::compact::crc32(&bytes).to_le_bytes());
         bytes
     }
 
@@ -95,7 +95,7 @@ impl State {
             ));
         };
         let is_whole =
-            |(body, sum): &(&[u8], &[u8; 4])| crc32fast::hash(body).to_le_bytes() == **sum;
+            |(body, sum): &(&[u8], &[u8; 4])| crate::compact::crc32(body).to_le_bytes() == **sum;
         let (body, _) = bytes.split_last_chunk().filter(is_whole).ok_or_else(damaged)?;
         if *version != VERSION {
             return Err(refused(&format!("it has version {version}"), "Use a newer wds"));

@@ -63,6 +63,11 @@ impl Guard {
         }
     }
 
+    pub fn skip(&mut self, count: u64) {
+        self.received += count;
+        self.file.skip(count);
+    }
+
     pub fn end(&mut self, outcome: Result<()>, input: &mut Input) {
         let outcome = outcome.and_then(|()| match self.length {
             Some(length) if length == self.received => Ok(()),

@@ -9,12 +9,12 @@ use std::collections::{BTreeMap, HashMap};
 use bytes::Bytes;
 use foldhash::fast::FixedState;
 
-use crate::tar::{Member, MemberKind};
+use crate::tar::{Member, MemberKind, Payload};
 
 #[derive(Clone, Copy)]
 pub(super) struct Target {
     offset: u64,
-    pub size: u64,
+    pub payload: Payload,
 }
 
 enum Pass {
@@ -71,12 +71,13 @@ impl Links {
         (self.pass, self.resume_at, self.keeping, self.kept_size) = (Pass::CatchUp, link, None, 0);
         self.kept.clear();
         let mut planned = 0u64;
-        for (_, target) in self.targets.range(link..).filter(|(_, target)| target.size <= max_size)
+        for (_, target) in
+            self.targets.range(link..).filter(|(_, target)| target.payload.size <= max_size)
         {
             if self.kept.contains_key(&target.offset) {
                 continue;
             }
-            planned = planned.saturating_add(target.size);
+            planned = planned.saturating_add(target.payload.size);
             if planned > self.room && !self.kept.is_empty() {
                 break;
             }
@@ -90,7 +91,9 @@ impl Links {
         match &mut self.pass {
             Pass::Survey { files } => {
                 let target = match member.kind {
-                    MemberKind::File => Some(Target { offset: member.offset, size: member.size }),
+                    MemberKind::File => {
+                        Some(Target { offset: member.offset, payload: member.payload })
+                    }
                     MemberKind::HardLink => files.get(relative(&member.target)).copied(),
                     _ => None,
                 };
@@ -135,7 +138,7 @@ impl Links {
     /// `None` if this pass was not meant to keep the target, and `Some(None)` if it failed to.
     pub fn bytes(&self, target: Target) -> Option<Option<Bytes>> {
         let kept = self.kept.get(&target.offset)?.clone();
-        Some(kept.filter(|bytes| bytes.len() as u64 == target.size))
+        Some(kept.filter(|bytes| bytes.len() as u64 == target.payload.size))
     }
 
     pub fn memory(&self) -> usize {

@@ -139,6 +139,29 @@ impl Parser {
         Ok(parser)
     }
 
+    pub(crate) fn tally(&mut self) -> &mut Tally {
+        self.stages.grouper.tally.get_or_insert_default()
+    }
+
+    pub(crate) fn sum_head_only(&mut self) {
+        self.guard.iter_mut().for_each(|guard| guard.file.skips_body = true);
+    }
+
+    pub(crate) fn compression(&self) -> Option<Format> {
+        self.input.compression()
+    }
+
+    /// How many of the bytes that come next the host may leave out.
+    pub(crate) fn skippable(&self) -> u64 {
+        let is_waiting = self.need() == Need::Input && self.compression().is_none();
+        if is_waiting { self.framer.skippable() } else { 0 }
+    }
+
+    pub(crate) fn skip(&mut self, count: u64) {
+        self.framer.skip(count);
+        self.guard.iter_mut().for_each(|guard| guard.skip(count));
+    }
+
     pub(crate) fn into_tally(self) -> (Tally, Checksummer, Option<Format>, Vec<Alike>) {
         let grouper = self.stages.grouper;
         let mut tally = grouper.tally.map(|tally| *tally).unwrap_or_default();
@@ -283,7 +306,7 @@ impl Parser {
         if let Some(links) = stages.links.as_mut().filter(|links| links.is_surveying()) {
             // The next pass meets any damage again, after the samples that come before it.
             if failure.as_ref().is_none_or(|error| error.kind().is_skippable()) {
-                links.end_survey(self.rules.options.max_member_size);
+                links.end_survey(stages.grouper.largest_payload());
                 stages.wants_rewind = true;
                 return;
             }

@@ -3,7 +3,7 @@
 use super::links::Links;
 use crate::group::{Chunk, Grouper};
 use crate::manifest::changed;
-use crate::tar::{Member, MemberKind, Sink};
+use crate::tar::{Member, MemberKind, Payload, Sink};
 use crate::{Error, Kind, Options};
 
 /// Sparse members and links make bytes out of nothing. A step stops once it has made this many.
@@ -51,15 +51,17 @@ impl Relay<'_> {
         let bytes = match links.bytes(target) {
             Some(Some(bytes)) => bytes,
             Some(None) => return self.unresolved(link, "that member could not be read again"),
-            // The grouper refuses it by its size.
-            None if target.size > self.options.max_member_size => Default::default(),
+            // The grouper refuses it by its size, or needs only its place.
+            None if target.payload.size > stages.grouper.largest_payload() => Default::default(),
             None => {
-                links.plan_from(link.offset, self.options.max_member_size);
+                links.plan_from(link.offset, stages.grouper.largest_payload());
                 stages.wants_rewind = true;
                 return;
             }
         };
-        if stages.grouper.member(link, target.size, self.chunk) {
+        if stages.grouper.member(link, target.payload, self.chunk)
+            && stages.grouper.takes(target.payload)
+        {
             stages.grouper.data(&bytes, self.chunk);
             stages.grouper.member_end(self.chunk);
             self.produced += bytes.len();
@@ -67,7 +69,7 @@ impl Relay<'_> {
     }
 
     fn unresolved(&mut self, link: &Member, why: &str) {
-        if self.stages.grouper.member(link, 0, self.chunk) {
+        if self.stages.grouper.member(link, Payload::default(), self.chunk) {
             let target = String::from_utf8_lossy(&link.target);
             let error = Error::new(
                 Kind::HardLink,
@@ -92,7 +94,8 @@ impl Sink for Relay<'_> {
             self.hard_link(member);
             return false;
         }
-        stages.is_grouping_data = stages.grouper.member(member, member.size, self.chunk);
+        stages.is_grouping_data = stages.grouper.member(member, member.payload, self.chunk)
+            && stages.grouper.takes(member.payload);
         stages.is_grouping_data || is_target
     }
 

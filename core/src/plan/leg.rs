@@ -4,6 +4,7 @@
 use std::ops::Range;
 
 use crate::Options;
+use crate::compact::sorted;
 use crate::options::Tail;
 use crate::order::Purpose;
 use crate::order::state::Shape;
@@ -167,8 +168,7 @@ impl Leg {
             };
         }
         let delivered = self.delivered(lane, self.consumed);
-        let mut open = self.positions(lane, delivered, 0, options);
-        open.sort_unstable();
+        let open = sorted(self.positions(lane, delivered, 0, options));
         Leftover {
             places: left_before(lane)..left_before(lane + 1),
             open,

@@ -7,6 +7,7 @@
 use std::ops::Range;
 
 use super::census::Dataset;
+use crate::compact::sorted;
 use crate::{Generator, Permutation};
 
 #[derive(Clone, Debug)]
@@ -32,9 +33,8 @@ impl Pass {
         let shards =
             dataset.streams.iter().map(|shard| (shard.end - shard.start, Some(shard.start)));
         let units = shards.chain([(ring % block, None)]);
-        let mut units: Vec<_> =
-            units.map(|unit| (generator.below(full_blocks + 1), generator.bits(), unit)).collect();
-        units.sort_unstable();
+        let units =
+            sorted(units.map(|unit| (generator.below(full_blocks + 1), generator.bits(), unit)));
         let mut inserted = 0;
         let inserts = units.into_iter().map(|(blocks_before, _, (length, first_sample))| {
             let start = blocks_before * block + inserted;

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use super::census::Census;
 use super::pass::Pass;
+use crate::compact::sorted;
 use crate::order::Purpose;
 use crate::{Error, Kind, Options, Result};
 
@@ -57,11 +58,13 @@ impl Mix {
             .iter()
             .enumerate()
             .flat_map(|(dataset, weight)| (0..*weight).map(move |turn| (dataset, turn)));
-        let mut rotation: Vec<_> = turns.collect();
-        // Turn t of weight w is due at (t + 1/2) / w. The sort is stable, so ties go by dataset.
-        rotation.sort_by(|(a, t), (b, u)| {
-            ((2 * t + 1) * weights[*b]).cmp(&((2 * u + 1) * weights[*a]))
-        });
+        // Turn t of weight w is due at (t + 1/2) / w, and ties go by dataset. The weights are small
+        // enough for 64 bits after the point to keep unequal times apart.
+        let due = |dataset: usize, turn: u64| {
+            (u128::from(2 * turn + 1) << 64) / u128::from(weights[dataset])
+        };
+        let rotation = sorted(turns.map(|(dataset, turn)| (due(dataset, turn), dataset, turn)));
+        let rotation = rotation.into_iter().map(|(_, dataset, turn)| (dataset, turn)).collect();
         Ok(Self { weights, rotation })
     }
 

@@ -1,6 +1,7 @@
 //! Sources: what users name, and the shards that it stands for.
 
 mod braces;
+mod handover;
 mod redact;
 mod resolve;
 mod shard;
@@ -8,8 +9,7 @@ mod shard;
 use std::sync::Arc;
 
 pub use redact::redact;
-pub use resolve::check_commands_allowed;
-pub(crate) use resolve::is_shard_name;
+pub use resolve::{check_commands_allowed, is_shard_name};
 pub(crate) use shard::file_name;
 pub use shard::{Location, Shard};
 
@@ -51,7 +51,7 @@ pub trait Surroundings {
         Ok(vec![pattern.to_owned()])
     }
 
-    /// The first bytes of a file, up to a limit.
+    /// The first bytes of a file, up to a limit. It is also asked for the URLs of manifests.
     fn read(&self, path: &str, _limit: u64) -> Result<Vec<u8>> {
         Err(no_file_system(path))
     }
@@ -172,6 +172,15 @@ impl ShardList {
 
     fn push(&mut self, part: Part) {
         self.parts.push((self.len() + part.count(), part));
+    }
+}
+
+/// A list of just this shard, without what a manifest knows of it.
+impl From<&Shard> for ShardList {
+    fn from(shard: &Shard) -> Self {
+        let mut list = Self::empty();
+        list.push(Part::Pattern(Pattern::literal(shard.url())));
+        list
     }
 }
 

@@ -1,8 +1,9 @@
 //! From what the user names to a list of shards.
 
 use super::braces::Pattern;
-use super::shard::{scheme, url_parts};
+use super::shard::{file_name, scheme, url_parts};
 use super::{Entry, Location, Part, ShardList, Surroundings};
+use crate::compact::sorted;
 use crate::manifest::folder_of;
 use crate::{Error, Kind, Manifest, Options, Result, sniff, text};
 
@@ -105,6 +106,9 @@ impl Resolver<'_> {
         self.check_room(pattern.count())?;
         self.check_commands(&pattern, piece, origin)?;
         let first = pattern.get(0);
+        if is_remote_manifest(&first) {
+            return (0..pattern.count()).try_for_each(|n| self.add_manifest(&pattern.get(n)));
+        }
         let Location::Path(first_path) = Location::of(&first) else { return self.push(pattern) };
         if first_path == first {
             pattern = pattern.between(self.base_folder(&first, origin), "");
@@ -185,12 +189,11 @@ impl Resolver<'_> {
         let Location::Path(glob) = Location::of(address) else {
             return self.push(Pattern::literal(address));
         };
-        let mut paths = self.surroundings.glob(&glob)?;
+        let paths = sorted(self.surroundings.glob(&glob)?);
         if paths.is_empty() {
             let remedy = "Check the spelling and the working folder";
             return Err(Error::new(Kind::NotFound, "no file matches", remedy).in_shard(address));
         }
-        paths.sort_unstable();
         paths.iter().try_for_each(|path| match self.surroundings.entry(path) {
             Some(Entry::Folder) => self.add_folder(path),
             _ if self.is_manifest(path) => self.add_manifest(path),
@@ -214,8 +217,7 @@ impl Resolver<'_> {
             let remedy = "Name the folder that holds the shards themselves, or use a glob such as FOLDER/**/*.tar";
             return Err(Error::new(Kind::NotFound, problem, remedy).in_shard(folder));
         }
-        names.sort_unstable();
-        names.iter().try_for_each(|name| {
+        sorted(names).iter().try_for_each(|name| {
             self.push_path(&format!("{}/{name}", folder.trim_end_matches('/')))
         })
     }
@@ -324,13 +326,19 @@ pub(super) fn parse_pattern(text: &str) -> Result<Pattern> {
     })
 }
 
+/// Looking into a URL costs a request, so its name decides.
+fn is_remote_manifest(address: &str) -> bool {
+    scheme(address).is_some() && file_name(address).ends_with(".json")
+}
+
 /// Energon's folder, if the path names it or a file in it.
 fn energon_folder(path: &str) -> Option<&str> {
     let candidates = [path, folder_of(path)].map(|folder| folder.trim_end_matches('/'));
     candidates.into_iter().find(|folder| folder.rsplit('/').next() == Some(ENERGON_FOLDER))
 }
 
-pub(crate) fn is_shard_name(name: &str) -> bool {
+/// Whether a file has a name such as `*.tar` or `*.tgz`, by which shards are picked out of a folder.
+pub fn is_shard_name(name: &str) -> bool {
     let name = name.to_ascii_lowercase();
     SHARD_SUFFIXES.iter().any(|suffix| name.ends_with(suffix))
 }

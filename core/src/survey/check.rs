@@ -40,6 +40,15 @@ pub struct Finding {
     pub count: u64,
 }
 
+impl From<&Warning> for Finding {
+    fn from(warning: &Warning) -> Self {
+        let cause = warning.cause().clone();
+        let cause =
+            if cause.remedy() == SAMPLES_LEFT_OUT { cause.with_remedy(SALVAGE) } else { cause };
+        Self { severity: severity(cause.kind(), warning.is_skipped_error()), cause, count: 1 }
+    }
+}
+
 /// The findings of one shard, with no more than so many of each kind spelled out.
 pub(super) struct Findings {
     listed: Vec<Finding>,
@@ -69,10 +78,8 @@ impl Findings {
     }
 
     fn add_warning(&mut self, warning: &Warning) {
-        let cause = warning.cause().clone();
-        let cause =
-            if cause.remedy() == SAMPLES_LEFT_OUT { cause.with_remedy(SALVAGE) } else { cause };
-        self.add(severity(cause.kind(), warning.is_skipped_error()), cause.kind(), || cause);
+        let Finding { severity, cause, .. } = warning.into();
+        self.add(severity, cause.kind(), || cause);
     }
 
     fn into_list(mut self, place: impl Fn(Error) -> Error) -> Vec<Finding> {
@@ -102,13 +109,13 @@ fn severity(kind: Kind, is_skipped_error: bool) -> Severity {
 /// Checks a dataset. The host does all I/O:
 ///
 /// 1. Serve one of the [`surveys`](Self::surveys) for each shard, on any threads.
-/// 2. Give the outlines to [`add`](Self::add) in the order of the list.
+/// 2. Give the outlines to [`add`](Self::add) once each. In the order of the list, the
+///    findings are always the same.
 /// 3. Call [`finish`](Self::finish) for what can be judged only then.
 pub struct Checker {
     shards: ShardList,
     options: Options,
     most_alike: u64,
-    added: u64,
     samples: u64,
     keys: Keys,
     shapes: Shapes,
@@ -123,7 +130,6 @@ impl Checker {
             shards,
             options: Options { on_error: OnError::Skip, ..options.clone() },
             most_alike,
-            added: 0,
             samples: 0,
             keys: Keys::new(options.memory_budget),
             shapes: Shapes::new(most_alike),
@@ -136,9 +142,9 @@ impl Checker {
         move |shard| Survey::with_tally(shard, &options, Tally::with_keys(), most_alike)
     }
 
-    /// Judges the next shard. `offsets_file` holds what the host found at the address that the
-    /// shard's record gives, if it gives one.
-    pub fn add(&mut self, outline: &Outline, offsets_file: &[u8]) -> Vec<Finding> {
+    /// Judges the shard with this number. `offsets_file` holds what the host found at the address
+    /// that the shard's record gives, if it gives one.
+    pub fn add(&mut self, number: u64, outline: &Outline, offsets_file: &[u8]) -> Vec<Finding> {
         let mut findings = Findings::new(self.most_alike);
         // The keys are judged below, all of them, and by their fields too.
         for warning in outline.warnings.iter().filter(|w| w.cause().kind() != Kind::KeyReturns) {
@@ -155,14 +161,13 @@ impl Checker {
         if let Err(error) = compare_with_manifest(outline, offsets_file) {
             findings.add_error(error);
         }
-        let shapes = self.shapes.add(&outline.tally, self.added);
+        let shapes = self.shapes.add(&outline.tally, number);
         self.keys.add(
             &outline.tally,
             (&self.shapes, &shapes),
-            (&self.shards, self.added),
+            (&self.shards, number),
             &mut findings,
         );
-        self.added += 1;
         self.samples += outline.tally.keyed.len() as u64;
         findings.into_list(|cause| cause.in_shard(outline.shard.url()))
     }

@@ -1,20 +1,26 @@
 //! Reading whole shards for their outline instead of their payloads: to index, describe and check them.
 
+mod catalog;
 mod check;
 mod keys;
 mod shapes;
 mod tally;
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use bytes::Bytes;
 
+pub use crate::tar::Payload;
+pub use catalog::Entry;
+pub(crate) use catalog::LONGEST_LABEL;
 pub use check::{Checker, Finding, Severity};
 pub(crate) use tally::Tally;
 pub use tally::{FieldSizes, Indexed};
 
-use crate::group::Alike;
-use crate::{Counters, Error, Options, Parser, Pulled, Result, Shard, Warning};
+use crate::group::{Alike, Span};
+use crate::manifest::offsets;
+use crate::{Counters, Error, Format, Options, Parser, Pulled, Result, Shard, Warning};
 
 /// What a [`Survey`] needs from its host next.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -32,6 +38,8 @@ pub enum Wanted {
 pub struct Survey {
     shard: Shard,
     parser: Parser,
+    /// Of the next byte that it wants.
+    offset: u64,
     warnings: Vec<Warning>,
     failure: Option<Error>,
 }
@@ -56,7 +64,76 @@ impl Survey {
     fn with_tally(shard: Shard, options: &Options, tally: Tally, most_alike: u64) -> Result<Self> {
         let options = Options { members: false, ..options.clone() };
         let parser = Parser::tallying(shard.url(), &options, tally, most_alike)?;
-        Ok(Self { shard, parser, warnings: Vec::new(), failure: None })
+        Ok(Self { shard, parser, offset: 0, warnings: Vec::new(), failure: None })
+    }
+
+    /// A survey that only lists some samples of a shard with offsets, and reads nothing before them.
+    /// `part` holds the bytes of the offsets file that [`offsets::place_of`] names.
+    pub fn excerpt(
+        shard: Shard,
+        options: &Options,
+        samples: Range<u64>,
+        part: &[u8],
+    ) -> Result<Self> {
+        let record = shard.record().ok_or_else(|| crate::plan::no_counts("an excerpt"))?;
+        let offsets = offsets::decode(record, part)?;
+        let wanted: Vec<_> = samples.clone().take(offsets.len()).collect();
+        if offsets.len() != wanted.len() + 1 {
+            return Err(offsets::unfit(record));
+        }
+        let span = Span::Samples { first: samples.start, offsets, wanted };
+        let offset = span.bytes().map_or(0, |bytes| bytes.start);
+        let mut parser = Parser::new(shard.clone(), options)?;
+        parser.confine_to(span);
+        Ok(Self { shard, parser, offset, warnings: Vec::new(), failure: None }.listing())
+    }
+
+    /// The same survey, which also makes an [`Entry`] of each sample. Its outline has checksums only
+    /// if the shard's manifest does.
+    pub fn listing(mut self) -> Self {
+        if self.shard.record().is_none_or(|record| record.checksums().is_none()) {
+            self.parser.sum_head_only();
+        }
+        self.parser.tally().catalog = Some(Default::default());
+        self
+    }
+
+    /// The oldest entry that has not been taken.
+    pub fn next_entry(&mut self) -> Option<Entry> {
+        self.parser.tally().catalog.as_mut()?.entries.pop_front()
+    }
+
+    /// Where in the file the next chunk must start.
+    pub fn offset(&self) -> u64 {
+        self.offset
+    }
+
+    /// How many bytes from [`offset`](Self::offset) on lie in a payload that it has no use for.
+    pub fn skippable(&self) -> u64 {
+        self.parser.skippable()
+    }
+
+    /// Goes on without so many bytes, as far as they are skippable. They must exist. The outline's
+    /// checksum is then that of the shard's manifest, or none.
+    pub fn skip(&mut self, count: u64) {
+        let count = count.min(self.skippable());
+        self.parser.skip(count);
+        self.offset += count;
+    }
+
+    /// The shard's compression, once its first bytes have been parsed.
+    pub fn compression(&self) -> Option<Format> {
+        self.parser.compression()
+    }
+
+    /// The warnings so far, in the order of the shard.
+    pub fn warnings(&self) -> &[Warning] {
+        &self.warnings
+    }
+
+    /// The error that ended the reading, if one has.
+    pub fn failure(&self) -> Option<&Error> {
+        self.failure.as_ref()
     }
 
     /// The shard to read.
@@ -71,6 +148,7 @@ impl Survey {
 
     /// Adds the next chunk.
     pub fn push(&mut self, chunk: Bytes) {
+        self.offset += chunk.len() as u64;
         self.parser.push(chunk);
     }
 
@@ -90,7 +168,10 @@ impl Survey {
             match self.parser.pull() {
                 Ok(Pulled::Warning(warning)) => self.warnings.push(warning),
                 Ok(Pulled::NeedInput) => return Wanted::Bytes,
-                Ok(Pulled::Rewind) => return Wanted::Rewind,
+                Ok(Pulled::Rewind) => {
+                    self.offset = 0;
+                    return Wanted::Rewind;
+                }
                 outcome => {
                     self.failure = outcome.err();
                     return Wanted::Nothing;
@@ -101,11 +182,15 @@ impl Survey {
 
     /// Ends the survey.
     pub fn into_outline(self) -> Outline {
-        let Self { shard, parser, warnings, failure } = self;
+        let Self { shard, parser, warnings, failure, .. } = self;
         let counters = parser.counters().clone();
         let (tally, file, compression, warning_counts) = parser.into_tally();
-        let mut indexed = tally.index(shard.url(), &file, compression);
-        indexed.record.is_damaged = counters.skipped_errors > 0;
+        let mut record = tally.record(shard.url(), &file, compression);
+        record.is_damaged = counters.skipped_errors > 0;
+        if file.has_gaps() {
+            record = record.trusting(shard.record());
+        }
+        let indexed = tally.with_offsets(record);
         Outline { shard, indexed, tally, counters, warnings, warning_counts, failure }
     }
 }

@@ -1,17 +1,19 @@
 //! Finds the samples whose fields differ from those of the rest.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::HashMap;
 
 use foldhash::fast::FixedState;
 
 use super::check::Findings;
 use super::{Severity, Tally};
+use crate::compact::sorted;
 use crate::{Error, Kind, ShardList};
 
 /// Dots in keys can give every sample fields of its own. Past this many sets, the rest are only counted.
 const MOST_SHAPES: usize = 10_000;
 
-type Names = BTreeSet<Vec<u8>>;
+/// Sorted.
+type Names = Vec<Vec<u8>>;
 
 struct Shape {
     names: Names,
@@ -38,7 +40,7 @@ impl Shapes {
     /// Returns the dataset's number for each of the shard's shapes.
     pub fn add(&mut self, tally: &Tally, shard: u64) -> Vec<u32> {
         let names =
-            tally.shapes.iter().map(|shape| shape.iter().map(|(name, _)| name.clone()).collect());
+            tally.shapes.iter().map(|shape| sorted(shape.iter().map(|(name, _)| name.clone())));
         let numbers: Vec<_> = names.map(|names| self.number(names)).collect();
         for (key, sample) in tally.keyed_samples() {
             let Some(shape) = self.shapes.get_mut(numbers[sample.shape] as usize) else {
@@ -66,7 +68,9 @@ impl Shapes {
     /// Whether the two could be parts of one sample.
     pub fn share_no_field(&self, one: u32, other: u32) -> bool {
         let both = self.shapes.get(one as usize).zip(self.shapes.get(other as usize));
-        both.is_some_and(|(one, other)| one.names.is_disjoint(&other.names))
+        both.is_some_and(|(one, other)| {
+            one.names.iter().all(|name| other.names.binary_search(name).is_err())
+        })
     }
 
     pub fn finish(&self, shards: &ShardList, findings: &mut Findings) {

@@ -4,8 +4,10 @@ use std::collections::{BTreeMap, HashMap};
 
 use foldhash::fast::FixedState;
 
+use super::catalog::{Catalog, Entry};
 use crate::Format;
 use crate::manifest::{Checksummer, Record, offsets};
+use crate::tar::Payload;
 
 /// The payloads of one field.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -60,6 +62,7 @@ pub(crate) struct Tally {
     keeps_keys: bool,
     keys: Vec<u8>,
     pub keyed: Vec<Keyed>,
+    pub catalog: Option<Catalog>,
 }
 
 impl Tally {
@@ -95,6 +98,27 @@ impl Tally {
         }
     }
 
+    pub fn takes(&self, field: &[u8], payload: Payload) -> bool {
+        self.catalog.as_ref().is_some_and(|catalog| catalog.is_label(field, payload))
+    }
+
+    pub fn add_to_label(&mut self, bytes: &[u8]) {
+        self.catalog.iter_mut().for_each(|catalog| catalog.label.extend_from_slice(bytes));
+    }
+
+    pub fn catalogue<'a>(
+        &mut self,
+        key: &[u8],
+        (index, offset): (u64, u64),
+        fields: Option<impl Iterator<Item = (&'a [u8], Payload)>>,
+    ) {
+        let Some(catalog) = &mut self.catalog else { return };
+        let fields =
+            fields.map(|all| all.map(|(name, payload)| (name.to_vec(), payload)).collect());
+        let label = std::mem::take(&mut catalog.label).trim_ascii().to_vec();
+        catalog.entries.push_back(Entry { key: key.to_vec(), index, offset, label, fields });
+    }
+
     pub fn keyed_samples(&self) -> impl Iterator<Item = (&[u8], &Keyed)> {
         let mut start = 0;
         self.keyed.iter().map(move |sample| {
@@ -116,10 +140,17 @@ impl Tally {
 
     /// The shard's record, and its offsets file if it can be read by range.
     pub fn index(&self, url: &str, file: &Checksummer, compression: Option<Format>) -> Indexed {
+        self.with_offsets(self.record(url, file, compression))
+    }
+
+    pub fn record(&self, url: &str, file: &Checksummer, compression: Option<Format>) -> Record {
         let counts = self.fields().into_iter().map(|(name, sizes)| (name, sizes.count));
         let tar_size = self.end.max(self.offsets.last().copied()).unwrap_or(0);
-        let record = Record::measured(url, (self.samples(), tar_size), counts, file, compression);
-        let end = self.end.filter(|_| compression.is_none() && !self.is_irregular);
+        Record::measured(url, (self.samples(), tar_size), counts, file, compression)
+    }
+
+    pub fn with_offsets(&self, record: Record) -> Indexed {
+        let end = self.end.filter(|_| record.compression().is_none() && !self.is_irregular);
         let offsets =
             end.map(|end| offsets::encode(&record, self.offsets.iter().copied().chain([end])));
         Indexed { record, offsets }

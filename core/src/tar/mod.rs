@@ -38,10 +38,19 @@ pub(crate) struct Member {
     /// A link's target.
     pub target: Vec<u8>,
     pub kind: MemberKind,
-    /// The size once holes are filled.
-    pub size: u64,
+    pub payload: Payload,
     /// Where the member's first header lies, extension headers included.
     pub offset: u64,
+}
+
+/// Where a member's bytes lie.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Payload {
+    /// The size once holes are filled.
+    pub size: u64,
+    /// The first byte's place in the decompressed shard. A sparse member has none.
+    pub offset: Option<u64>,
 }
 
 /// Hears what the framer finds, in archive order.
@@ -107,6 +116,17 @@ impl Framer {
                 return true;
             }
         }
+    }
+
+    /// How many bytes of the next input would be passed over. The last is not counted, so that a
+    /// cut still shows.
+    pub fn skippable(&self) -> u64 {
+        if self.pending.is_empty() { self.walk.unwanted().saturating_sub(1) } else { 0 }
+    }
+
+    /// Passes over bytes that are skippable, unseen.
+    pub fn skip(&mut self, count: u64) {
+        self.walk.pass_over(count);
     }
 
     /// Where the next input belongs.

@@ -5,7 +5,7 @@ use std::mem;
 use super::marker::{Marker, Verdict};
 use super::pax::{Overrides, replace};
 use super::sparse::{Filler, SparseMap};
-use super::{BLOCK, Header, Member, MemberKind, REPLACE_SHARD, Sink, is_zero, padding};
+use super::{BLOCK, Header, Member, MemberKind, Payload, REPLACE_SHARD, Sink, is_zero, padding};
 use crate::{Error, Kind, Options, Result, sniff};
 
 enum State {
@@ -118,7 +118,7 @@ impl Walk {
                 sink.data(&input[..length]);
                 if *left == 0 {
                     sink.member_end();
-                    self.skip(padding(self.member.size));
+                    self.skip(padding(self.member.payload.size));
                 }
                 Ok(length)
             }
@@ -242,7 +242,7 @@ impl Walk {
         }
         let stored;
         (member.kind, stored) = kind_and_stored_size(flag, &member.name, size);
-        member.size = stored;
+        member.payload = Payload { size: stored, offset: Some(self.offset + BLOCK as u64) };
         if matches!(member.kind, MemberKind::HardLink | MemberKind::Symlink) {
             let long = &self.overrides.target;
             replace(&mut member.target, if long.is_empty() { header.link_target() } else { long });
@@ -284,13 +284,13 @@ impl Walk {
         more: Option<bool>,
         sink: &mut impl Sink,
     ) -> Result<()> {
-        self.member.size = real_size.ok_or_else(|| self.bad_sparse_map())?;
+        let size = real_size.ok_or_else(|| self.bad_sparse_map())?;
+        self.member.payload = Payload { size, offset: None };
         if let Some(is_text) = more {
             self.state = State::SparseMap { map, is_text, stored };
             return Ok(());
         }
-        let filler =
-            map.into_filler(stored, self.member.size).ok_or_else(|| self.bad_sparse_map())?;
+        let filler = map.into_filler(stored, size).ok_or_else(|| self.bad_sparse_map())?;
         if sink.member(&self.member) {
             self.state = State::SparsePayload { filler, stored };
         } else {
@@ -314,7 +314,7 @@ impl Walk {
         };
         let (is_complete, stored) = read.ok_or_else(|| self.bad_sparse_map())?;
         let more = (!is_complete).then_some(is_text);
-        self.begin_sparse(map, Some(self.member.size), stored, more, sink)
+        self.begin_sparse(map, Some(self.member.payload.size), stored, more, sink)
     }
 
     /// Judges the end of the input, which left `rest` over. Returns false if `rest` has yet to be
@@ -390,6 +390,17 @@ impl Walk {
 
     pub fn offset(&self) -> u64 {
         self.offset
+    }
+
+    /// The bytes ahead that nobody wants.
+    pub fn unwanted(&self) -> u64 {
+        if let State::Skip { left } = self.state { left } else { 0 }
+    }
+
+    pub fn pass_over(&mut self, count: u64) {
+        if let State::Skip { left } = &mut self.state {
+            (*left, self.offset) = (*left - count, self.offset + count);
+        }
     }
 
     pub fn locate(&self, error: Error, buffered: usize) -> Error {

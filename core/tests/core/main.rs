@@ -1,5 +1,7 @@
 //! The core's tests, as one program so that they link once.
 
+mod catalogs;
+mod codecs;
 mod compression;
 mod corpus;
 mod damage;

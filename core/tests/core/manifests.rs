@@ -130,7 +130,10 @@ fn keys_past_the_budget_are_still_compared_within_a_shard_and_sampled_across() {
     let mut check = |number| {
         let outline = survey(checker.surveys()(list.get(number).unwrap()).unwrap(), &shard);
         Vec::from_iter(
-            checker.add(&outline, &[]).iter().map(|found| (found.cause.kind(), found.count)),
+            checker
+                .add(number, &outline, &[])
+                .iter()
+                .map(|found| (found.cause.kind(), found.count)),
         )
     };
     assert_eq!(check(0), [(Kind::KeyReturns, 1)]);

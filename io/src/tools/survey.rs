@@ -73,18 +73,17 @@ impl Surveyor {
             Source::File(file, _) => unix::advise_reading(file, true),
             Source::Stream(_) => survey.forbid_rewind(),
         }
-        let (mut offset, mut reported) = (0, 0);
+        let mut reported = 0;
         loop {
             match survey.advance() {
                 Wanted::Nothing => return Ok(()),
-                Wanted::Rewind => offset = 0,
-                Wanted::Bytes => match self.next_chunk(&mut source, offset)? {
+                Wanted::Rewind => {}
+                Wanted::Bytes => match self.next_chunk(&mut source, survey.offset())? {
                     None => survey.finish(),
                     Some(chunk) => {
-                        offset += chunk.len() as u64;
-                        self.observer.advance(offset.saturating_sub(reported));
-                        reported = reported.max(offset);
                         survey.push(chunk);
+                        self.observer.advance(survey.offset().saturating_sub(reported));
+                        reported = reported.max(survey.offset());
                     }
                 },
             }
@@ -161,8 +160,10 @@ pub fn check(
         let offsets = shard.record().and_then(|record| fs::read(record.offsets()?).ok());
         Ok((surveyor.outline(surveys(shard)?), offsets.unwrap_or_default()))
     };
+    let mut number = 0;
     Surveyor::run((shards, options), observer, job, |(outline, offsets)| {
-        checker.add(&outline, &offsets).into_iter().for_each(&mut each);
+        checker.add(number, &outline, &offsets).into_iter().for_each(&mut each);
+        number += 1;
         Ok(())
     })?;
     checker.finish().into_iter().for_each(each);

@@ -1,0 +1,103 @@
+//! What a field's name says about its bytes, and the formats that hold arrays. Nothing is unpickled.
+
+mod array;
+mod npy;
+mod npz;
+mod ten;
+
+use std::borrow::Cow;
+
+pub use array::{Array, Element};
+
+use crate::{Error, Kind, Options, Result, compress};
+
+macro_rules! codecs {
+    ($($(#[$doc:meta])* $codec:ident = $name:literal, $($suffix:literal)|+;)*) => {
+        /// How a field is encoded.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        #[non_exhaustive]
+        pub enum Codec {
+            $($(#[$doc])* $codec,)*
+            /// Anything else.
+            Bytes,
+        }
+
+        impl Codec {
+            /// The codec that the last suffix of a field's name selects, apart from a final `.gz`.
+            pub fn of(field: &[u8]) -> Self {
+                match suffix(field) { $($($suffix)|+ => Self::$codec,)* _ => Self::Bytes }
+            }
+
+            /// The name in all languages.
+            pub fn name(self) -> &'static str {
+                match self { $(Self::$codec => $name,)* Self::Bytes => "bytes" }
+            }
+        }
+    };
+}
+
+codecs! {
+    /// UTF-8.
+    Text = "text", b"txt" | b"text" | b"transcript" | b"html" | b"htm";
+    /// A whole number in decimal.
+    Integer = "integer", b"cls" | b"cls2" | b"class" | b"count" | b"index" | b"inx" | b"id";
+    /// JSON.
+    Json = "json", b"json" | b"jsn";
+    /// MessagePack.
+    MessagePack = "msgpack", b"mp" | b"msg" | b"msgpack";
+    /// One NumPy array.
+    Npy = "npy", b"npy";
+    /// A zip archive of named NumPy arrays.
+    Npz = "npz", b"npz";
+    /// A list of arrays in webdataset's own format.
+    Ten = "ten", b"ten" | b"tb" | b"tenbin";
+    /// A Python pickle, which could run any code if it were loaded.
+    Pickle = "pickle", b"pyd" | b"pickle" | b"pkl" | b"pth";
+}
+
+/// The last suffix of a field's name, apart from a final `.gz`.
+pub fn suffix(field: &[u8]) -> &[u8] {
+    let name = field.strip_suffix(b".gz").unwrap_or(field);
+    name.rsplit(|byte| *byte == b'.').next().unwrap_or(name)
+}
+
+pub(crate) fn holds_class(field: &[u8]) -> bool {
+    !field.ends_with(b".gz") && matches!(suffix(field), b"cls" | b"cls2" | b"class" | b"label")
+}
+
+/// A field's bytes without the gzip layer that a name such as `txt.gz` announces. They may expand to
+/// `max_member_size`.
+pub fn unwrapped<'a>(field: &[u8], bytes: &'a [u8], options: &Options) -> Result<Cow<'a, [u8]>> {
+    if !field.ends_with(b".gz") {
+        return Ok(bytes.into());
+    }
+    compress::gunzip(bytes, options).map(Cow::Owned).map_err(as_bad_field)
+}
+
+impl Codec {
+    /// The arrays in a field's unwrapped bytes. A `.npy` holds one.
+    pub fn arrays<'a>(self, bytes: &'a [u8], options: &Options) -> Result<Vec<Array<'a>>> {
+        match self {
+            Self::Npy => npy::decode(bytes).map(|array| vec![array]),
+            Self::Npz => npz::decode(bytes, options),
+            Self::Ten => ten::decode(bytes),
+            _ => Err(Error::usage(
+                format!("a field of {} holds no arrays", self.name()),
+                "Name a field that ends in npy, npz or ten",
+            )),
+        }
+    }
+}
+
+fn bad_field(problem: impl Into<String>) -> Error {
+    Error::new(
+        Kind::BadField,
+        problem,
+        "Write the sample again, or give the field a name that fits its bytes",
+    )
+}
+
+/// A fault in a field's own compression is no fault of the shard.
+fn as_bad_field(error: Error) -> Error {
+    if error.kind() == Kind::Limit { error } else { bad_field(error.problem()) }
+}

@@ -1,0 +1,41 @@
+//! NumPy's format for named arrays: a zip archive of `.npy` files.
+
+use rawzip::{CompressionMethod, ZipArchive};
+
+use super::{Array, bad_field, npy};
+use crate::{Error, Kind, Options, Result, compact, compress};
+
+pub(super) fn decode<'a>(bytes: &'a [u8], options: &Options) -> Result<Vec<Array<'a>>> {
+    let damaged = || bad_field("this .npz archive is damaged, or is no zip archive");
+    let archive = ZipArchive::from_slice(bytes).map_err(|_| damaged())?;
+    let (mut arrays, mut total) = (Vec::new(), 0u64);
+    for header in archive.entries() {
+        let header = header.map_err(|_| damaged())?;
+        let (start, end) =
+            archive.get_entry(header.wayfinder()).map_err(|_| damaged())?.compressed_data_range();
+        let stored = bytes.get(start as usize..end as usize).ok_or_else(damaged)?;
+        let is_intact = |file: &[u8]| {
+            if compact::crc32(file) == header.crc32() { Ok(()) } else { Err(damaged()) }
+        };
+        let mut array = if header.compression_method() == CompressionMethod::STORE {
+            is_intact(stored).and_then(|()| npy::decode(stored))?
+        } else {
+            let inflated = compress::inflate(stored, options);
+            let file = inflated
+                .map_err(|error| if error.kind() == Kind::Limit { error } else { damaged() })?;
+            is_intact(&file).and_then(|()| npy::decode(&file))?.into_owned()
+        };
+        // Entries may share their bytes, so the archive's size bounds nothing.
+        total += array.data.len() as u64;
+        if total > options.max_member_size {
+            let what = format!("its arrays take {total} bytes or more");
+            return Err(Error::limit(what, options.max_member_size, "max_member_size"));
+        }
+        let path = header.file_path();
+        let name = path.as_ref();
+        array.name =
+            String::from_utf8_lossy(name.strip_suffix(b".npy").unwrap_or(name)).into_owned();
+        arrays.push(array);
+    }
+    Ok(arrays)
+}

@@ -1,0 +1,54 @@
+"""A web server on loopback, with the habits of real ones as switches."""
+
+import contextlib
+import http.server
+import re
+import threading
+from pathlib import Path
+
+
+class Files(http.server.SimpleHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+
+    def log_message(self, *arguments):
+        pass
+
+    def handle(self):
+        with contextlib.suppress(ConnectionError):
+            super().handle()
+
+    def end_headers(self):
+        if self.server.cors:
+            self.send_header("Access-Control-Allow-Origin", "*")
+        super().end_headers()
+
+    def do_GET(self):
+        path = Path(self.translate_path(self.path))
+        wanted = re.fullmatch(r"bytes=(\d+)-(\d*)", self.headers.get("Range", ""))
+        if self.server.failure:
+            return self.send_error(self.server.failure)
+        if not (wanted and self.server.ranges and path.is_file()):
+            return super().do_GET()
+        size = path.stat().st_size
+        start, end = int(wanted[1]), min(int(wanted[2] or size) + 1, size)
+        self.send_response(206 if start < size else 416)
+        self.send_header("Content-Range", f"bytes {start}-{end - 1}/{size}" if start < size else f"bytes */{size}")
+        self.send_header("Content-Length", max(0, end - start))
+        self.end_headers()
+        with path.open("rb") as file:
+            for offset in range(start, end, 1 << 18):
+                self.server.bytes_sent += self.connection.sendfile(file, offset, min(1 << 18, end - offset))
+
+
+@contextlib.contextmanager
+def serve(folder, ranges=True, cors=True):
+    server = http.server.ThreadingHTTPServer(("127.0.0.1", 0), lambda *request: Files(*request, directory=folder))
+    server.ranges, server.cors, server.failure, server.bytes_sent = ranges, cors, None, 0
+    server.url = f"http://127.0.0.1:{server.server_port}"
+    threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+    try:
+        yield server
+    finally:
+        server.shutdown()
+        server.server_close()

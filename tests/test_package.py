@@ -1,0 +1,241 @@
+"""The npm package as it is packed, in Node and in a page, against the command and NumPy."""
+
+import gzip
+import io
+import json
+import tarfile
+
+import numpy as np
+import pytest
+from serving import serve
+from support import ROOT, link, run, tar_bytes, tool, wds, wds_json
+from webdataset import tenbin
+
+PRELUDE = """
+import { createHash } from "node:crypto";
+import * as fs from "node:fs";
+import { Readable } from "node:stream";
+import { WdsError, expand, open } from "libwds";
+const given = JSON.parse(fs.readFileSync(0));
+const sha256 = (bytes) => createHash("sha256").update(bytes).digest("hex");
+const all = async (items) => { const list = []; for await (const item of items) list.push(item); return list; };
+const keys = async (samples) => (await all(samples)).map((sample) => sample.key);
+const failure = (work) => work().then(() => null, (error) => error instanceof WdsError && error.message);
+const listed = ({ key, keyHex, index, offset, fields }) => ({
+  key, key_hex: keyHex, index_in_shard: index, offset,
+  fields: Object.fromEntries([...fields].map(([name, data]) => [name, { size: data.length, sha256: sha256(data) }])),
+});
+"""
+
+
+@pytest.fixture(scope="module")
+def project(site, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("project")
+    packed = run(tool("npm"), "pack", "--silent", ROOT / "wasm", cwd=folder).stdout.decode().strip()
+    (folder / "package.json").write_text('{"type": "module"}')
+    run(tool("npm"), "install", "--offline", "--no-audit", packed, cwd=folder)
+    return folder
+
+
+@pytest.fixture
+def node(project):
+    """Runs the body of a function, which finds the keywords in `given`, and returns its result."""
+
+    def evaluate(body, **given):
+        program = f"{PRELUDE} console.log(JSON.stringify(await (async () => {{ {body} }})()));"
+        data = json.dumps(given, default=str).encode()
+        done = run(tool("node"), "--input-type=module", "--eval", program, input=data, cwd=project)
+        assert done.errors == ""
+        return json.loads(done.stdout)
+
+    return evaluate
+
+
+def listed(*arguments):
+    samples = wds_json("ls", "--sha256", *arguments)
+    return [{name: value for name, value in sample.items() if name != "url"} for sample in samples]
+
+
+def test_the_wasm_is_small_and_imports_only_its_glue(project, node):
+    wasm = project / "node_modules/libwds/dist/wds.wasm"
+    assert len(gzip.compress(wasm.read_bytes(), 6)) < 250_000
+    imports = node("return WebAssembly.Module.imports(new WebAssembly.Module(fs.readFileSync(given.wasm)))", wasm=wasm)
+    assert {wanted["module"] for wanted in imports} == {"./core_bg.js"}
+
+
+def test_the_corpus_is_read_as_natively_in_order_and_at_random(node, corpus):
+    results = node(
+        """
+        const read = async (path) => {
+          const options = { allow_missing_end: true, on_duplicate: "split" };
+          const members = await all(await open(path, { ...options, members: true }));
+          const dataset = await open(path, options);
+          const samples = await all(dataset);
+          const fetched = [];
+          for (const { index } of samples.toReversed()) fetched.unshift(await dataset.shard(0).sample(index));
+          return [members, samples, fetched].map((list) => list.map(listed));
+        };
+        const results = [];
+        for (const path of given.paths) results.push(await read(path).catch((error) => error.message));
+        return results;
+        """,
+        paths=[path for path, _ in corpus],
+    )
+    refused = set()
+    for (path, facts), result in zip(corpus, results, strict=True):
+        codec = {b"BZh": "bzip2", b"\xfd7z": "xz"}.get(path.read_bytes()[:3])
+        if codec:
+            assert f"cannot read {codec}" in result
+            refused.add(codec)
+            continue
+        members, samples, fetched = result
+        files = [member["fields"]["file"] for member in members if "file" in member["fields"]]
+        assert files == [{"size": file["size"], "sha256": file["sha256"]} for file in facts["members"]], path
+        assert samples == fetched == listed(path, "--allow-missing-end", "--on-duplicate=split"), path
+    assert refused == {"bzip2", "xz"}
+
+
+@pytest.mark.parametrize("ranges", [True, False])
+def test_every_kind_of_input_gives_the_same_samples(node, server, shards, tmp_path, ranges):
+    server.ranges = ranges
+    wds("index", shards, "-o", tmp_path / "m.json")
+    wds("repack", shards, "-o", tmp_path / "packed/z-%d.tar.zst", "--max-count=30")
+    (tmp_path / "list.txt").write_text("s-0.tar\ns-{1,2}.tar\n")
+    results = node(
+        """
+        const paths = await expand(given.shards);
+        const blobs = paths.map((path) => new Blob([fs.readFileSync(path)]));
+        const inputs = [
+          blobs,
+          blobs.map((blob) => new File([blob], "same.tar")),
+          paths.map((path) => Readable.toWeb(fs.createReadStream(path, { highWaterMark: 700 }))),
+          `${given.url}/s-{0..2}.tar`, new URL(`${given.url}/s-{0..2}.tar`), `${given.url}/m.json`,
+          given.shards, given.folder, `${given.folder}/m.json`, `${given.folder}/list.txt`, `${given.folder}/packed`,
+        ];
+        const results = [];
+        for (const input of inputs) results.push(await keys(await open(input)));
+        for (const input of [blobs, `${given.url}/m.json`, `${given.folder}/packed`]) {
+          const dataset = await open(input);
+          const fetched = await Promise.all(Array.from({ length: 72 }, (_, number) => dataset.get(71 - number)));
+          results.push(fetched.reverse().map((sample) => sample.text("txt") && sample.key));
+        }
+        return results;
+        """,
+        shards=shards,
+        folder=tmp_path,
+        url=server.url,
+    )
+    assert results == [[sample["key"] for sample in listed(shards)]] * 14
+
+
+@pytest.mark.parametrize("source", ["m.json", "s-{0..2}.tar"])
+def test_batches_plans_and_states_are_those_of_the_command(node, server, shards, tmp_path, source):
+    wds("index", shards, "-o", tmp_path / "m.json")
+    options = {"seed": 2**63 + 1, "epoch": 3, "world_size": 2, "rank": 1, "batch_size": 5, "tail": "pad"}
+    flags = ["--shuffle", *(f"--{name.replace('_', '-')}={value}" for name, value in options.items())]
+    expected = wds_json("batches", tmp_path / source, *flags)
+    wds("batches", tmp_path / source, *flags, "--steps=2", "--save-state", tmp_path / "state")
+    whole, resumed, state, planned = node(
+        """
+        const dataset = await open(given.source, { ...given.options, seed: 2n ** 63n + 1n, shuffle: true });
+        const shown = ({ step, padding, samples }) => ({ step, padding, keys: samples.map((sample) => sample.key) });
+        const stopped = dataset.batches();
+        for await (const batch of stopped) if (batch.step === 1) break;
+        const planned = [];
+        for (let step = 0, plan = dataset.counts && dataset.plan(); step < plan?.endStep; step++) {
+          const { samples, padding } = plan.batch(1, step);
+          planned.push(shown({ step, padding, samples: await Promise.all(samples.map((n) => dataset.get(n))) }));
+        }
+        const epochs = [dataset.batches(), dataset.batches({ resume: fs.readFileSync(given.state) })];
+        return [...(await Promise.all(epochs.map(all))).map((list) => list.map(shown)), [...stopped.state()], planned];
+        """,
+        source=f"{server.url}/{source}",
+        options=options,
+        state=tmp_path / "state",
+    )
+    assert (whole, resumed, bytes(state)) == (expected, expected[2:], (tmp_path / "state").read_bytes())
+    assert planned == (expected if source == "m.json" else [])
+
+
+def test_damage_is_an_error_and_the_check_is_that_of_the_command(node, tmp_path):
+    members = [("a.x", "1"), ("b.x", "2"), ("a.y", "3"), link("c.x", "b.x"), link("d.x", "b.x", tarfile.SYMTYPE)]
+    (tmp_path / "0.tar").write_bytes(tar_bytes(members))
+    (tmp_path / "1.tar").write_bytes(tar_bytes([("b.x", "4"), ("e.x", "5" * 5000)])[:3000])
+    *findings, totals = wds_json("check", tmp_path / "{0..1}.tar", status=1)
+    report, failures, skipping = node(
+        """
+        const dataset = await open(given.source);
+        const failures = await Promise.all([
+          () => all(dataset), () => dataset.get(5), () => open(given.source, { sead: 1 }),
+          async () => all(await open(new Blob([fs.readFileSync(given.first)]).stream())),
+          async () => (await dataset.get(0)).bytes("jpg"), async () => dataset.plan(), () => dataset.get(-1),
+        ].map(failure));
+        const skipping = await open(given.source, { on_error: "skip" });
+        return [await dataset.check(), failures, [await keys(skipping), skipping.warnings.map(({ kind }) => kind)]];
+        """,
+        source=tmp_path / "{0..1}.tar",
+        first=tmp_path / "0.tar",
+    )
+    assert report["samples"] == totals["samples"] and len(findings) >= 4
+    for ours, theirs in zip(report["findings"], findings, strict=True):
+        assert (theirs | {"remedy": ours["remedy"]}).items() <= ours.items()
+    reasons = ["offset 3000", "offset 3000", "no option", "hard link", "its fields are x", "wds index", "no sample -1"]
+    assert all(reason in message for reason, message in zip(reasons, failures, strict=True)), failures
+    assert skipping == [list("abacb"), ["key_returns", "symlink", "truncated"]]
+
+
+def test_arrays_hold_what_numpy_saved(node, tmp_path):
+    codes = ["?", "i1", "u1", *(order + code for order in "<>" for code in "i2 i4 i8 u2 u4 u8 f2 f4 f8".split())]
+    values = np.random.default_rng(0).uniform(0, 100, (2, 3, 4))
+    arrays = [shaped.astype(code) for code in codes for shaped in (values, values.T, values[0, 0, :1].reshape(()))]
+    arrays.append(np.zeros((0, 3)))
+    fields = {}
+    for name, save in {"npz": np.savez, "z.npz": np.savez_compressed}.items():
+        save(buffer := io.BytesIO(), *arrays)
+        fields[name] = buffer.getvalue(), arrays
+    for number, array in enumerate(arrays):
+        np.lib.format.write_array(buffer := io.BytesIO(), array, version=(1 + number % 3, 0))
+        fields[f"{number}.npy.gz"] = gzip.compress(buffer.getvalue()), [array]
+    native = [values.astype(code) for code in "i1 i2 i4 i8 u1 u2 u8 f2 f4 f8".split()]
+    fields["ten"] = bytes(tenbin.encode_buffer(native)), native
+    (tmp_path / "s.tar").write_bytes(tar_bytes((f"a.{name}", data) for name, (data, _) in fields.items()))
+    decoded = node(
+        """
+        const [sample] = await all(await open(given.shard));
+        const plain = ({ dtype, shape, values }) => [dtype, shape, Array.from(values, Number)];
+        return [...sample.fields.keys()].map((name) => sample.arrays(name).map(plain));
+        """,
+        shard=tmp_path / "s.tar",
+    )
+    assert decoded == [
+        [[a.dtype.name, list(a.shape), a.ravel().tolist()] for a in saved] for _, saved in fields.values()
+    ]
+
+
+def test_the_types_accept_a_program_and_refuse_a_wrong_option(project):
+    (project / "use.ts").write_text(
+        """
+        import { type Finding, open, type Sample } from "libwds";
+        const dataset = await open(new Blob(), { on_error: "skip", seed: 1n, memory_budget: "64MB" });
+        export const first: Sample = await dataset.get(0);
+        export const findings: Finding[] = (await dataset.check({ max_findings: 1 })).findings;
+        for await (const { samples } of dataset.batches({ batch_size: 2 })) samples[0]?.arrays("npy")[0]?.shape;
+        // @ts-expect-error
+        dataset.batches({ tail: "none" });
+        """
+    )
+    run(tool("node-modules") / "tsc", "--strict", "--noEmit", "--module", "nodenext", "use.ts", cwd=project)
+
+
+def test_a_page_imports_it_without_a_bundler(project, browser):
+    (project / "s.tar").write_bytes(tar_bytes([("a.json", '{"in": "page"}')]))
+    program = """async () => {
+        const { open } = await import("./node_modules/libwds/dist/index.js");
+        const inputs = ["s.tar", (await fetch("s.tar")).body, await (await fetch("s.tar")).blob()];
+        const values = [];
+        for await (const sample of await open(inputs)) values.push(sample.json());
+        return values;
+    }"""
+    with serve(project) as server, browser.new_page() as page:
+        page.goto(server.url)
+        assert page.evaluate(program) == [{"in": "page"}] * 3

@@ -1,0 +1,58 @@
+"""Uses the viewer as a person would."""
+
+import io
+from urllib.parse import urlencode
+
+from PIL import Image
+from playwright.sync_api import expect
+
+
+def picture(colour="red", size=(40, 30), form="PNG"):
+    buffer = io.BytesIO()
+    Image.new("RGB", size, colour).save(buffer, form)
+    return buffer.getvalue()
+
+
+class Viewer:
+    def __init__(self, page, site):
+        self.page, self.site, self.accidents, self.requests = page, site, [], []
+        page.on("pageerror", lambda error: self.accidents.append(str(error)))
+        page.on("dialog", lambda dialog: (self.accidents.append(dialog.message), dialog.dismiss()))
+        page.on("request", lambda request: self.requests.append(request.url))
+        self.items, self.keys = page.locator("a.item"), page.locator("a.item .key")
+        self.status, self.problems = page.get_by_role("status"), page.locator(".problem")
+        self.sample = page.get_by_role("region", name="Sample")
+
+    def open(self, **route):
+        self.page.goto("about:blank")
+        self.page.goto(f"{self.site}/#{urlencode(route)}")
+
+    def choose(self, *paths, **route):
+        self.open(**route)
+        self.page.get_by_label("Choose a folder" if paths[0].is_dir() else "Choose files").set_input_files(paths)
+
+    def view(self, name):
+        self.page.get_by_role("navigation").get_by_role("link", name=name).click()
+
+    def button(self, name):
+        return self.page.get_by_role("button", name=name, exact=True).first
+
+    def jump(self, by, value):
+        if self.sample.is_visible():
+            self.button("Close (Esc)").click()
+        self.page.get_by_label("Jump by").select_option(by)
+        self.page.get_by_label("Jump to").fill(str(value))
+        self.page.get_by_label("Jump to").press("Enter")
+
+    def field(self, name):
+        return self.sample.locator(f'[data-field="{name}"]')
+
+    def expect_sample(self, key):
+        expect(self.sample.locator("h2 > bdi").first).to_have_text(key)
+
+    def expect_picture(self, holder, width):
+        expect(holder.locator("img").first).to_have_js_property("naturalWidth", width)
+
+    def scroll_to(self, share):
+        scroll = "(list, share) => list.scrollTo(0, share * (list.scrollHeight - list.clientHeight))"
+        self.page.locator(".gallery .scroller").evaluate(scroll, share)

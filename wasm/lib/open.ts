@@ -1,0 +1,46 @@
+import { core, init, settings } from "./core.js";
+import { Dataset } from "./dataset.js";
+import type { WdsError } from "./errors.js";
+import type { Options } from "./generated/options.js";
+import { resolve } from "./resolve.js";
+import { Storage } from "./storage.js";
+
+/** A shard, a manifest or a list of shards. Text is a URL or a brace list, and in Node also a path. */
+export type Input = string | URL | Blob | ReadableStream<Uint8Array>;
+
+/** What JavaScript adds to the options. */
+export interface Host {
+  /** Files that the inputs may name, by their paths: the shards of a manifest, or a dropped folder. */
+  files?: Iterable<readonly [string, Blob]>;
+  /** For every request, such as its `headers` or `credentials`. */
+  request?: RequestInit;
+  onWarning?: (warning: WdsError) => void;
+}
+
+/** Resolves the inputs to shards. It reads manifests and lists, and nothing of a shard. */
+export async function open(inputs: Input | Input[], options: Options = {}, host: Host = {}): Promise<Dataset> {
+  await init();
+  const storage = new Storage(host.request);
+  const paths = new Set(Array.from(host.files ?? [], ([path, blob]) => storage.add(path, blob)));
+  const sources = [inputs].flat().map((input) => {
+    if (typeof input === "string") return paths.size > 0 ? input : onPage(input);
+    // A URL object has escaped the braces.
+    if (input instanceof URL) return input.href.replace(/%7B/gi, "{").replace(/%7D/gi, "}");
+    return storage.add((input as Partial<File>).name ?? (input instanceof Blob ? "blob" : "stream"), input);
+  });
+  return new Dataset(await resolve(sources, settings(options), storage), options, storage, host.onWarning);
+}
+
+/** The addresses that a brace list stands for. */
+export async function expand(pattern: string, options: Options = {}): Promise<string[]> {
+  await init();
+  const list = core.List.resolve([pattern], settings(options), { variable() {}, entry() {}, read() {} });
+  return Array.from({ length: list.length }, (_, number) => list.url(number));
+}
+
+/** On a page, a path is a URL. `new URL` would escape its braces. */
+function onPage(address: string): string {
+  const page = globalThis.location as Location | undefined;
+  if (!page || /^[a-z][a-z0-9+.-]*:/i.test(address)) return address;
+  return (address.startsWith("/") ? page.origin : new URL(".", page.href).href) + address;
+}

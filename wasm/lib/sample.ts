@@ -1,0 +1,82 @@
+import { core } from "./core.js";
+import { decodeArrays, type NumberArray, unwrap } from "./fields.js";
+import type { Bytes } from "./source.js";
+
+/** What names a sample, and where it lies. */
+export interface Place {
+  /** The members' common name. */
+  readonly key: string;
+  /** The key's exact bytes in hexadecimal, if they are not UTF-8. */
+  readonly keyHex: string | undefined;
+  /** The sample's number in its shard, from 0. Samples that are left out have numbers too. */
+  readonly index: number;
+  /** Where its first header lies in the decompressed shard. */
+  readonly offset: number;
+}
+
+/** Where a field's bytes lie. */
+export interface Field {
+  readonly name: string;
+  readonly size: number;
+  /** In the decompressed shard. A sparse member has none. */
+  readonly offset: number | undefined;
+}
+
+/** A sample without its payloads. */
+export interface Entry extends Place {
+  /** The text of its first field that holds a class, such as `cls`. */
+  readonly label: string | undefined;
+  /** In stored order. There are none if readers leave the sample out. */
+  readonly fields: readonly Field[];
+}
+
+/** The samples of one training step. */
+export interface Batch {
+  readonly step: number;
+  /** How many samples at the end only fill the batch. */
+  readonly padding: number;
+  readonly samples: Sample[];
+}
+
+/** The neighbouring members of a shard that share a key. */
+export class Sample implements Place {
+  readonly key: string;
+  readonly keyHex: string | undefined;
+  readonly index: number;
+  readonly offset: number;
+
+  constructor(
+    place: Place,
+    /** The shard's address. */
+    readonly url: string,
+    /** Neighbouring samples share a buffer: copy bytes that are to be kept for long. */
+    readonly fields: ReadonlyMap<string, Bytes>,
+  ) {
+    this.key = place.key;
+    this.keyHex = place.keyHex;
+    this.index = place.index;
+    this.offset = place.offset;
+  }
+
+  /** A field's bytes as they are stored. It is an error if the sample lacks it. */
+  bytes(field: string): Bytes {
+    const bytes = this.fields.get(field);
+    if (bytes) return bytes;
+    const problem = `sample "${this.key}" has no field ${field}; its fields are ${[...this.fields.keys()].join(", ")}`;
+    throw core.failure("missing_field", problem, "Name one of those", this.url);
+  }
+
+  /** A field as UTF-8. Like the other decoders, it takes off a `.gz` layer first. */
+  text(field: string): string {
+    return new TextDecoder("utf-8", { fatal: true }).decode(unwrap(field, this.bytes(field)));
+  }
+
+  json(field = "json"): unknown {
+    return JSON.parse(this.text(field));
+  }
+
+  /** The arrays in a `.npy`, `.npz` or `.ten` field. */
+  arrays(field: string): NumberArray[] {
+    return decodeArrays(field, this.bytes(field));
+  }
+}

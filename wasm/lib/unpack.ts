@@ -1,0 +1,83 @@
+// Reads what `src/pack.rs` writes.
+
+import type { core } from "./core.js";
+import { type Batch, type Entry, type Field, type Place, Sample } from "./sample.js";
+import type { Bytes } from "./source.js";
+
+/** Far smaller than the objects that it stands for. */
+export interface Packed {
+  readonly numbers: Float64Array;
+  readonly texts: string;
+  readonly names: string[];
+  readonly bytes: Bytes;
+}
+
+/** Uses the pack up. */
+export function takeOut(pack: core.Pack): Packed {
+  const packed = { numbers: pack.numbers(), texts: pack.texts(), names: pack.names(), bytes: pack.bytes() as Bytes };
+  pack.free();
+  return packed;
+}
+
+class Unpacker {
+  readonly #texts: string[];
+  #nextNumber = 0;
+  #nextText = 0;
+
+  constructor(private readonly packed: Packed) {
+    this.#texts = packed.texts.split("\0");
+  }
+
+  get hasMore(): boolean {
+    return this.#nextNumber < this.packed.numbers.length;
+  }
+
+  number(): number {
+    return this.packed.numbers[this.#nextNumber++] as number;
+  }
+
+  text(): string {
+    return this.#texts[this.#nextText++] as string;
+  }
+
+  name(): string {
+    return this.packed.names[this.number()] as string;
+  }
+
+  place(): Place {
+    return { key: this.text(), keyHex: this.text() || undefined, index: this.number(), offset: this.number() };
+  }
+}
+
+export function unpackBatches(packed: Packed): Batch[] {
+  const next = new Unpacker(packed);
+  const batches: Batch[] = [];
+  while (next.hasMore) {
+    const batch: Batch = { step: next.number(), padding: next.number(), samples: [] };
+    for (let samples = next.number(); samples > 0; samples--) {
+      const [url, place, fields] = [next.name(), next.place(), new Map<string, Bytes>()];
+      for (let count = next.number(); count > 0; count--) {
+        const [name, size, start] = [next.name(), next.number(), next.number()];
+        fields.set(name, packed.bytes.subarray(start, start + size));
+      }
+      batch.samples.push(new Sample(place, url, fields));
+    }
+    batches.push(batch);
+  }
+  return batches;
+}
+
+export function unpackEntries(packed: Packed): Entry[] {
+  const next = new Unpacker(packed);
+  const entries: Entry[] = [];
+  while (next.hasMore) {
+    const { key, keyHex, index, offset } = next.place();
+    const fields: Field[] = [];
+    for (let count = next.number(); count > 0; count--) {
+      const [name, size, start] = [next.name(), next.number(), next.number()];
+      fields.push({ name, size, offset: start < 0 ? undefined : start });
+    }
+    entries.push({ key, keyHex, index, offset, label: next.text() || undefined, fields });
+  }
+  return entries;
+}

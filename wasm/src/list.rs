@@ -1,0 +1,111 @@
+//! Resolved sources.
+
+use wasm_bindgen::prelude::*;
+use wds_core::manifest::offsets;
+use wds_core::source::{self, Entry, Surroundings};
+use wds_core::{Error, Kind, Result, Shard, ShardList};
+
+use crate::boundary::{Outcome, options, whole};
+
+#[wasm_bindgen]
+extern "C" {
+    /// Answers at once from what it has fetched so far.
+    pub type Host;
+    #[wasm_bindgen(method)]
+    fn variable(this: &Host, name: &str) -> Option<String>;
+    #[wasm_bindgen(method)]
+    fn entry(this: &Host, path: &str) -> Option<String>;
+    #[wasm_bindgen(method)]
+    fn list(this: &Host, path: &str) -> Option<Vec<String>>;
+    #[wasm_bindgen(method)]
+    fn read(this: &Host, path: &str, limit: f64) -> Option<Vec<u8>>;
+}
+
+impl Surroundings for Host {
+    fn variable(&self, name: &str) -> Option<String> {
+        Host::variable(self, name)
+    }
+
+    fn entry(&self, path: &str) -> Option<Entry> {
+        Host::entry(self, path)
+            .map(|entry| if entry == "folder" { Entry::Folder } else { Entry::File })
+    }
+
+    fn list_folder(&self, path: &str) -> Result<Vec<String>> {
+        self.list(path).ok_or_else(not_fetched)
+    }
+
+    fn read(&self, path: &str, limit: u64) -> Result<Vec<u8>> {
+        Host::read(self, path, limit as f64).ok_or_else(not_fetched)
+    }
+}
+
+fn not_fetched() -> Error {
+    Error::new(Kind::Internal, "the host has yet to fetch this", "Resolve the sources again")
+}
+
+/// The shards of a dataset.
+#[wasm_bindgen]
+pub struct List(pub(crate) ShardList);
+
+#[wasm_bindgen]
+impl List {
+    pub fn resolve(sources: Vec<String>, settings: Vec<String>, host: &Host) -> Outcome<List> {
+        Ok(Self(ShardList::resolve(sources, &options(&settings)?, host)?))
+    }
+
+    #[wasm_bindgen(js_name = takeOver)]
+    pub fn take_over(text: &str, settings: Vec<String>) -> Outcome<List> {
+        Ok(Self(ShardList::take_over(text, &options(&settings)?)?))
+    }
+
+    #[wasm_bindgen(getter)]
+    pub fn length(&self) -> f64 {
+        self.0.len() as f64
+    }
+
+    /// The samples in each shard, if all have a count.
+    pub fn counts(&self) -> Option<Vec<f64>> {
+        let records = self.0.manifests().flat_map(|manifest| manifest.records());
+        self.0.has_counts().then(|| records.map(|record| record.samples() as f64).collect())
+    }
+
+    pub fn classes(&self) -> Outcome<Vec<String>> {
+        Ok(self.0.classes()?.to_vec())
+    }
+
+    pub fn url(&self, number: f64) -> Outcome<String> {
+        Ok(self.shard(number)?.url().to_owned())
+    }
+
+    /// The address of a shard's offsets file.
+    pub fn offsets(&self, number: f64) -> Outcome<Option<String>> {
+        Ok(self.shard(number)?.record().and_then(|record| record.offsets()).map(String::from))
+    }
+}
+
+impl List {
+    pub(crate) fn shard(&self, number: f64) -> Outcome<Shard> {
+        let number = whole(number)?;
+        let problem = || format!("there is no shard {number} among {}", self.0.len());
+        Ok(self.0.get(number).ok_or_else(|| Error::usage(problem(), "Count the shards from 0"))?)
+    }
+}
+
+/// Where an offsets file has the samples from `first` up to `end`: the first byte, and the end.
+#[wasm_bindgen(js_name = placeOfOffsets)]
+pub fn place_of_offsets(first: f64, end: f64) -> Outcome<Vec<f64>> {
+    let bytes = offsets::place_of(&(whole(first)?..whole(end)?));
+    Ok(vec![bytes.start as f64, bytes.end as f64])
+}
+
+/// The address without its credentials.
+#[wasm_bindgen]
+pub fn redact(address: &str) -> String {
+    source::redact(address)
+}
+
+#[wasm_bindgen(js_name = isShardName)]
+pub fn is_shard_name(name: &str) -> bool {
+    source::is_shard_name(name)
+}

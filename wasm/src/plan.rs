@@ -1,0 +1,46 @@
+//! The plan of an epoch.
+
+use wasm_bindgen::prelude::*;
+use wds_core::Error;
+
+use crate::boundary::{Outcome, options, to_js, whole};
+use crate::list::List;
+
+#[wasm_bindgen]
+pub struct Plan(wds_core::Plan);
+
+#[wasm_bindgen]
+impl Plan {
+    #[wasm_bindgen(constructor)]
+    pub fn new(list: &List, settings: Vec<String>, state: Option<Vec<u8>>) -> Outcome<Plan> {
+        let plan = wds_core::Plan::new(&list.0, &options(&settings)?)?;
+        Ok(Self(state.map(|state| plan.resumed(&state)).unwrap_or(Ok(plan))?))
+    }
+
+    /// The epoch, the next step, the step after the last, and the samples that are dropped.
+    pub fn summary(&self) -> Vec<f64> {
+        let steps = self.0.steps();
+        [self.0.epoch(), steps.start, steps.end, self.0.dropped()]
+            .map(|number| number as f64)
+            .into()
+    }
+
+    /// The padding, and then the samples' numbers.
+    pub fn batch(&mut self, rank: f64, step: f64) -> Outcome<Vec<f64>> {
+        let (rank, step, steps) = (whole(rank)?, whole(step)?, self.0.steps());
+        let batch = self.0.batch(rank, step).ok_or_else(|| {
+            let remedy =
+                format!("Keep the rank below `world_size`, and the step below {}", steps.end);
+            Error::usage(format!("rank {rank} has no step {step}"), remedy)
+        })?;
+        Ok([batch.padding].into_iter().chain(batch.samples).map(|number| number as f64).collect())
+    }
+
+    pub fn state(&self, step: f64) -> Outcome<Vec<u8>> {
+        Ok(self.0.state(whole(step)?)?)
+    }
+
+    pub fn warnings(&self) -> Vec<JsValue> {
+        self.0.warnings().iter().map(|warning| to_js(warning.cause())).collect()
+    }
+}

@@ -1,0 +1,105 @@
+// The frame around the views of an open dataset.
+
+import type { JSX } from "preact";
+import { useEffect, useLayoutEffect, useState } from "preact/hooks";
+import { Findings } from "./findings.js";
+import { counted, grouped, lastPart } from "./format.js";
+import { useAnswer, useClient } from "./hooks.js";
+import { IconButton, Problem, ThemeButton } from "./parts.js";
+import { PlanView } from "./plan.js";
+import { Plots } from "./plots.js";
+import { keyOf, type Overview, type Query, type Status } from "./protocol.js";
+import { link, numberIn, type Route } from "./route.js";
+import { Samples } from "./samples.js";
+import { ShardList } from "./shard-list.js";
+import { StatusBar } from "./status-bar.js";
+
+const VIEWS = { samples: "Samples", plots: "Plots", findings: "Findings", plan: "Plan" };
+
+export interface ViewProps {
+  overview: Overview;
+  route: Route;
+  query: Query;
+  /** It may be that of the query before. */
+  status: Status;
+}
+
+export function DatasetPage({
+  overview,
+  route,
+  canOpen,
+}: {
+  overview: Overview;
+  route: Route;
+  canOpen: boolean;
+}): JSX.Element {
+  const client = useClient();
+  const [status, setStatus] = useState<Status>();
+  const [showsShards, setShowsShards] = useState(false);
+  const view = Object.hasOwn(VIEWS, route.view ?? "") ? (route.view as keyof typeof VIEWS) : "samples";
+  const { q: text = "", field = "", label = "" } = view === "samples" ? route : ({} as Route);
+  const query = { shard: view === "plan" ? undefined : numberIn(route.shard), text, field, label };
+  const hasShardList = overview.shardCount > 1 && view !== "plan";
+  useLayoutEffect(() => {
+    client.onStatus = setStatus;
+  }, [client]);
+  const { failure } = useAnswer((client) => client.ask("watch", [query]), keyOf(query));
+  useEffect(() => {
+    document.title = `${lastPart(overview.title)} · wds`;
+    return () => void (document.title = "wds viewer");
+  }, [overview]);
+  const View = { samples: Samples, plots: Plots, findings: Findings, plan: PlanView }[view];
+  const amiss = status ? status.errors + status.warnings : 0;
+
+  return (
+    <div class="dataset">
+      <header>
+        <img src="icon.svg" alt="wds" width="26" height="26" />
+        <h1 title={overview.title}>
+          <bdi>{lastPart(overview.title)}</bdi>
+          <small>
+            {counted(overview.shardCount, "shard")}
+            {overview.sampleCount !== undefined && `, ${counted(overview.sampleCount, "sample")}`}
+          </small>
+        </h1>
+        <nav>
+          {Object.entries(VIEWS).map(([name, title]) => (
+            <a
+              key={name}
+              aria-current={name === view ? "page" : undefined}
+              href={link({ view: name === "samples" ? undefined : name, sample: undefined, byte: undefined })}
+            >
+              {title}
+              {name === "findings" && amiss > 0 && (
+                <span class={`badge ${status?.errors ? "error" : "warning"}`}>{grouped(amiss)}</span>
+              )}
+            </a>
+          ))}
+        </nav>
+        {hasShardList && (
+          <IconButton
+            icon="shards"
+            label="Shards"
+            isPressed={showsShards}
+            onClick={() => setShowsShards(!showsShards)}
+          />
+        )}
+        {canOpen && (
+          <a class="button" href={link({}, {})}>
+            Open…
+          </a>
+        )}
+        <ThemeButton />
+      </header>
+      {hasShardList && status && (
+        <ShardList
+          {...{ overview, route, query, status }}
+          isShown={showsShards}
+          onChoice={() => setShowsShards(false)}
+        />
+      )}
+      <main>{failure ? <Problem cause={failure} /> : status && <View {...{ overview, route, query, status }} />}</main>
+      {status && <StatusBar status={status} />}
+    </div>
+  );
+}

@@ -1,0 +1,95 @@
+// One sample in the grid or in the table.
+
+import type { JSX } from "preact";
+import { useState } from "preact/hooks";
+import { bytes } from "./format.js";
+import { useAnswer, useMediaUrl } from "./hooks.js";
+import type { Row } from "./protocol.js";
+
+/** A tile that is scrolled past within this time fetches nothing. */
+const PATIENCE = 40;
+
+function absence({ key }: Row): string {
+  return key === undefined ? "In the manifest, but not in the shard" : "Left out: see the findings";
+}
+
+export function Tile({ row, isRepeat }: { row: Row; isRepeat: boolean }): JSX.Element {
+  const names = row.cells.map(({ name }) => name).join(", ");
+  return (
+    <>
+      <div class="picture">
+        {row.picture === undefined ? (
+          <span class="stand-in">{names || absence(row)}</span>
+        ) : (
+          <Picture row={row} cell={row.picture} />
+        )}
+        {(row.label || isRepeat) && <bdi class="label">{isRepeat ? "repeat" : row.label}</bdi>}
+      </div>
+      <span class="key ending" title={row.key}>
+        <bdi>{row.key ?? `sample ${row.index}`}</bdi>
+      </span>
+      <span class="caption" dir="auto">
+        {row.caption ?? <small>{row.cells.map(({ name, size }) => `${name} ${bytes(size)}`).join(" · ")}</small>}
+      </span>
+    </>
+  );
+}
+
+function Picture({ row, cell }: { row: Row; cell: number }): JSX.Element | null {
+  const spot = { shard: row.shard, index: row.index };
+  const { value: media, isFresh } = useAnswer(async (client, signal) => {
+    await new Promise((wake) => setTimeout(wake, PATIENCE));
+    return signal.aborted ? undefined : client.ask("picture", [spot, cell], signal);
+  }, spot);
+  const url = useMediaUrl(media);
+  const [isBroken, setBroken] = useState(false);
+  const { name = "", size = 0 } = row.cells[cell] ?? {};
+  if (isBroken || (isFresh && !media))
+    return <span class="stand-in">{`${name}, ${bytes(size)}${isBroken ? ": cannot be shown" : ""}`}</span>;
+  if (!url) return null;
+  const onError = () => setBroken(true);
+  if (media?.kind === "video") return <video src={url} muted preload="metadata" onError={onError} />;
+  const onLoad = ({ currentTarget: image }: { currentTarget: HTMLImageElement }) =>
+    image.classList.toggle("tiny", image.naturalWidth <= 64);
+  return <img src={url} alt="" decoding="async" draggable={false} onError={onError} onLoad={onLoad} />;
+}
+
+/** Numbers need little room, and texts all that there is. */
+function widthOf(field: string): string {
+  if (/(^|\.)json(\.gz)?$/.test(field)) return "wide";
+  return /(^|\.)(txt|text|transcript|caption|html?)(\.gz)?$/.test(field) ? "widest" : "narrow";
+}
+
+export function TableHead({ fields }: { fields: string[] }): JSX.Element {
+  return (
+    <div class="table-head">
+      <span class="index">#</span>
+      <span class="key">key</span>
+      {fields.map((name) => (
+        <span key={name} class={widthOf(name)}>
+          {name}
+        </span>
+      ))}
+    </div>
+  );
+}
+
+export function TableRow({ row, fields, isRepeat }: { row: Row; fields: string[]; isRepeat: boolean }): JSX.Element {
+  const cellOf = (field: string) => {
+    const cell = row.cells.find(({ name }) => name === field);
+    return (
+      <span key={field} class={widthOf(field)} dir="auto">
+        {cell?.preview ?? <small>{cell ? bytes(cell.size) : "–"}</small>}
+      </span>
+    );
+  };
+  return (
+    <>
+      <span class="index">{isRepeat ? "repeat" : row.index}</span>
+      <span class="key ending" title={row.key}>
+        <bdi>{row.key}</bdi>
+      </span>
+      {row.cells.length > 0 ? fields.map(cellOf) : <span class="wide">{absence(row)}</span>}
+    </>
+  );
+}
