@@ -47,13 +47,14 @@ header:
 	cbindgen=$$(scripts/tool.sh cbindgen) && $$cbindgen --quiet --config ffi/cbindgen.toml --output $(HEADER) ffi/src/lib.rs
 
 # ONLY names the parts to run, as in `make bench ONLY="text memory"`.
-bench: stage wasm
+bench: viewer
+	scripts/install.sh "$(TARGET)/release" "$(STAGE)" "$(VIEWER)"
 	cargo build --locked --release --manifest-path bench/peers/Cargo.toml --target-dir "$(TARGET)/peers"
 	for program in c_api c_writer; do \
 		$(CC) -std=c99 -O2 bench/$$program.c -o build/$$program -I"$(STAGE)/include" -L"$(STAGE)/lib" \
 			-Wl,-rpath,"$(STAGE)/lib" -lwds || exit; \
 	done
-	scripts/tool.sh time >/dev/null && scripts/tool.sh strace >/dev/null
+	for tool in time strace chromium; do scripts/tool.sh $$tool >/dev/null || exit; done
 	python=$$(scripts/tool.sh python-bench) && $$python/python bench/run.py --data "$$(scripts/tool.sh bench-data)" \
 		--wds "$(STAGE)/bin/wds" --c-api build/c_api --c-writer build/c_writer \
 		--peers "$(TARGET)/peers/release/wds-peers" $(ONLY)

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
+import browser
 import epochs
 import reading
 import workloads
@@ -31,6 +32,8 @@ def main() -> None:
     parts["shuffle"] = partial(epochs.shuffled, data["photo"], data["text"], programs)
     parts["scale"] = partial(epochs.scale, data["text"], programs)
     parts["mixing"] = partial(epochs.mixing, data["text"], programs)
+    parts["node"] = partial(browser.package, data["text"])
+    parts["viewer"] = partial(browser.viewer, data["photo"], data["text"], programs)
     if set(arguments.only) - set(parts):
         parser.error(f"the parts are {', '.join(parts)}")
 

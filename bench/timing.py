@@ -24,6 +24,10 @@ class Programs:
     c_writer: Path
     peers: Path
 
+    @property
+    def viewer(self) -> Path:
+        return self.wds.parent.parent / "share/wds/viewer"
+
 
 @dataclass(frozen=True)
 class Contender:

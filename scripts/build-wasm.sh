@@ -19,6 +19,8 @@ rm -rf wasm/lib/generated wasm/dist
 cd wasm
 mkdir -p dist/generated
 mv lib/generated/core_bg.wasm dist/wds.wasm
+# Our users' compilers need not know that symbol.
+sed -i '/Symbol.dispose/d' lib/generated/core.d.ts
 cp lib/generated/core.{js,d.ts} dist/generated
 "$programs/esbuild" --log-level=warning lib/errors.ts --outdir=dist
 "$node" scripts/option-types.js "$PWD/dist/generated/core.js" dist/wds.wasm >lib/generated/options.d.ts

@@ -41,9 +41,13 @@ class Files(http.server.SimpleHTTPRequestHandler):
                 self.server.bytes_sent += self.connection.sendfile(file, offset, min(1 << 18, end - offset))
 
 
+class Server(http.server.ThreadingHTTPServer):
+    request_queue_size = 512
+
+
 @contextlib.contextmanager
 def serve(folder, ranges=True, cors=True):
-    server = http.server.ThreadingHTTPServer(("127.0.0.1", 0), lambda *request: Files(*request, directory=folder))
+    server = Server(("127.0.0.1", 0), lambda *request: Files(*request, directory=folder))
     server.ranges, server.cors, server.failure, server.bytes_sent = ranges, cors, None, 0
     server.url = f"http://127.0.0.1:{server.server_port}"
     threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()

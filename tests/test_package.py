@@ -185,7 +185,7 @@ def test_damage_is_an_error_and_the_check_is_that_of_the_command(node, tmp_path)
 
 
 def test_arrays_hold_what_numpy_saved(node, tmp_path):
-    codes = ["?", "i1", "u1", *(order + code for order in "<>" for code in "i2 i4 i8 u2 u4 u8 f2 f4 f8".split())]
+    codes = ["?", "i1", "u1", *(order + kind + size for order in "<>" for kind in "iuf" for size in "248")]
     values = np.random.default_rng(0).uniform(0, 100, (2, 3, 4))
     arrays = [shaped.astype(code) for code in codes for shaped in (values, values.T, values[0, 0, :1].reshape(()))]
     arrays.append(np.zeros((0, 3)))
@@ -196,7 +196,7 @@ def test_arrays_hold_what_numpy_saved(node, tmp_path):
     for number, array in enumerate(arrays):
         np.lib.format.write_array(buffer := io.BytesIO(), array, version=(1 + number % 3, 0))
         fields[f"{number}.npy.gz"] = gzip.compress(buffer.getvalue()), [array]
-    native = [values.astype(code) for code in "i1 i2 i4 i8 u1 u2 u8 f2 f4 f8".split()]
+    native = [values.astype(code) for code in ["i1", "i2", "i4", "i8", "u1", "u2", "u8", "f2", "f4", "f8"]]
     fields["ten"] = bytes(tenbin.encode_buffer(native)), native
     (tmp_path / "s.tar").write_bytes(tar_bytes((f"a.{name}", data) for name, (data, _) in fields.items()))
     decoded = node(

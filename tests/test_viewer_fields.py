@@ -42,7 +42,7 @@ def half_a_second():
 def test_each_kind_of_field(viewer, tmp_path):
     viewer.open()
     fields = {
-        "jpg": picture(form="JPEG"),
+        "jpg": picture(size=(800, 600), form="JPEG"),
         "wav": half_a_second(),
         "webm": bytes(viewer.page.evaluate(RECORD_VIDEO)),
         "unnamed": picture(size=(9, 9)),
@@ -61,8 +61,9 @@ def test_each_kind_of_field(viewer, tmp_path):
     }
     (tmp_path / "s.tar").write_bytes(tar_bytes((f"dir/all.{name}", data) for name, data in fields.items()))
     viewer.choose(tmp_path / "s.tar")
+    viewer.expect_picture(viewer.items.first, 200)
     viewer.items.first.click()
-    viewer.expect_picture(viewer.field("jpg"), 40)
+    viewer.expect_picture(viewer.field("jpg"), 800)
     viewer.expect_picture(viewer.field("unnamed"), 9)
     expect(viewer.field("wav").locator("audio")).to_have_js_property("duration", 0.5)
     expect(viewer.field("webm").locator("video")).to_have_js_property("videoWidth", 64)

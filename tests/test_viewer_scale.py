@@ -1,4 +1,4 @@
-"""The viewer on large shards. `make bench` has its times, and scrolls through every sample."""
+"""The viewer on large shards. `make bench` has its times, and its memory."""
 
 import re
 import tarfile

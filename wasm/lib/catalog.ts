@@ -1,7 +1,7 @@
 // The entries of a shard so far, kept packed.
 
 import type { Entry } from "./sample.js";
-import { type Packed, unpackEntries } from "./unpack.js";
+import { narrowed, type Packed, unpackEntries } from "./unpack.js";
 
 interface Page {
   readonly packed: Packed;
@@ -17,7 +17,7 @@ export class Catalog {
   /** Returns the entries that it has added. */
   add(packed: Packed): Entry[] {
     const entries = unpackEntries(packed);
-    const page = { packed, first: this.length, offset: entries[0]?.offset ?? 0 };
+    const page = { packed: narrowed(packed), first: this.length, offset: entries[0]?.offset ?? 0 };
     this.#pages.push(page);
     this.#unpacked = { page, entries };
     this.length += entries.length;
@@ -44,7 +44,8 @@ export class Catalog {
   }
 
   #entries(page: Page): Entry[] {
-    if (this.#unpacked?.page !== page) this.#unpacked = { page, entries: unpackEntries(page.packed) };
+    if (this.#unpacked?.page !== page)
+      this.#unpacked = { page, entries: unpackEntries(page.packed, { index: page.first, offset: page.offset }) };
     return this.#unpacked.entries;
   }
 }

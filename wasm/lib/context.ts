@@ -12,7 +12,7 @@ import type { Storage } from "./storage.js";
 export const MOST_FINDINGS = 20;
 export const CHECKING: Options = { refuse_zero_tail: true };
 /** The memory of wasm is never given back, and one thread gains nothing from reading far ahead. */
-const IN_STORED_ORDER: Options = { memory_budget: 64_000_000 };
+export const IN_STORED_ORDER: Options = { memory_budget: 64_000_000 };
 
 export class Context {
   readonly recent = new RecentBytes();
@@ -27,12 +27,16 @@ export class Context {
 
   /** It hears of each shard as that is first listed to its end. */
   get checker(): core.Checker {
-    this.#checker ??= this.newChecker(IN_STORED_ORDER, MOST_FINDINGS);
+    this.#checker ??= this.newChecker({}, MOST_FINDINGS);
     return this.#checker;
   }
 
   newChecker(options: Options, mostAlike: number): core.Checker {
-    return new core.Checker(this.list, settings(CHECKING, this.options, options), mostAlike);
+    return new core.Checker(
+      this.list,
+      settings(CHECKING, IN_STORED_ORDER, this.options, options, { shuffle: false }),
+      mostAlike,
+    );
   }
 
   /** Uses the scan up. */

@@ -3,7 +3,7 @@
 import type { Bytes, Source } from "./source.js";
 import { wrapped } from "./storage.js";
 
-const MOST_BYTES = 24 << 20;
+const MOST_BYTES = 12 << 20;
 const MOST_PIECES = 2000;
 
 export class RecentBytes {

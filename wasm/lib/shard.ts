@@ -1,5 +1,5 @@
 import { Catalog } from "./catalog.js";
-import { CHECKING, type Context } from "./context.js";
+import { CHECKING, type Context, IN_STORED_ORDER } from "./context.js";
 import { core, settings } from "./core.js";
 import { type Finding, WdsError } from "./errors.js";
 import type { Options } from "./generated/options.js";
@@ -110,7 +110,11 @@ export class Shard {
   newPayloads(): Payloads {
     const samples = () => {
       const { list, options } = this.context;
-      const machine = core.Machine.inStoredOrder(list, this.number, settings(CHECKING, options, EVERYTHING));
+      const machine = core.Machine.inStoredOrder(
+        list,
+        this.number,
+        settings(CHECKING, IN_STORED_ORDER, options, EVERYTHING),
+      );
       // The scan has the warnings among its findings.
       return new Loader(
         machine,

@@ -6,7 +6,7 @@ import type { Bytes } from "./source.js";
 
 /** Far smaller than the objects that it stands for. */
 export interface Packed {
-  readonly numbers: Float64Array;
+  readonly numbers: ArrayLike<number>;
   readonly texts: string;
   readonly names: string[];
   readonly bytes: Bytes;
@@ -67,17 +67,29 @@ export function unpackBatches(packed: Packed): Batch[] {
   return batches;
 }
 
-export function unpackEntries(packed: Packed): Entry[] {
+/** `last` is the place of the entry before the first. */
+export function unpackEntries(packed: Packed, last = { index: 0, offset: 0 }): Entry[] {
   const next = new Unpacker(packed);
   const entries: Entry[] = [];
   while (next.hasMore) {
-    const { key, keyHex, index, offset } = next.place();
+    const [step, before] = [next.place(), entries.at(-1) ?? last];
+    const [{ key, keyHex }, index, offset] = [step, before.index + step.index, before.offset + step.offset];
     const fields: Field[] = [];
     for (let count = next.number(); count > 0; count--) {
       const [name, size, start] = [next.name(), next.number(), next.number()];
-      fields.push({ name, size, offset: start < 0 ? undefined : start });
+      fields.push({ name, size, offset: start === -1 ? undefined : offset + start });
     }
     entries.push({ key, keyHex, index, offset, label: next.text() || undefined, fields });
   }
   return entries;
+}
+
+/** The same entries in the fewest bytes, to be unpacked from the place of the first. */
+export function narrowed(packed: Packed): Packed {
+  const wide = Float64Array.from(packed.numbers).fill(0, 0, 2);
+  const largest = wide.reduce((most, number) => Math.max(most, Math.abs(number)), 0);
+  return {
+    ...packed,
+    numbers: largest < 2 ** 15 ? new Int16Array(wide) : largest < 2 ** 31 ? new Int32Array(wide) : wide,
+  };
 }

@@ -20,6 +20,8 @@ pub struct Pack {
     /// Field names and addresses, which repeat.
     names: BTreeMap<Vec<u8>, usize>,
     bytes: Vec<u8>,
+    /// The index and the offset of the last entry.
+    last: [f64; 2],
 }
 
 #[wasm_bindgen]
@@ -72,13 +74,21 @@ impl Pack {
         }
     }
 
+    /// Places are given from the entry before, and payloads from their own. JavaScript keeps millions of
+    /// entries, and small numbers take less room there.
     pub(crate) fn add_entry(&mut self, entry: &Entry) {
         let count = entry.fields.as_ref().map_or(NONE, |fields| fields.len() as f64);
-        self.numbers.extend([entry.index as f64, entry.offset as f64, count]);
+        let [index, offset] = [entry.index as f64, entry.offset as f64];
+        self.numbers.extend([index - self.last[0], offset - self.last[1], count]);
+        self.last = [index, offset];
         self.add_key(&entry.key);
         self.add_text(&String::from_utf8_lossy(&entry.label).replace('\0', "\u{fffd}"));
         for (name, payload) in entry.fields.iter().flatten() {
-            self.add_field(name, payload.size, payload.offset.map_or(NONE, |offset| offset as f64));
+            self.add_field(
+                name,
+                payload.size,
+                payload.offset.map_or(NONE, |start| start as f64 - offset),
+            );
         }
     }
 

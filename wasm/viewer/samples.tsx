@@ -10,6 +10,7 @@ import { go, link, numberIn, type Route, spotIn, spotText, UNFILTERED } from "./
 import { SamplePage } from "./sample-page.js";
 import { Toolbar } from "./toolbar.js";
 
+const SCREENFUL = 60;
 const NO_JUMP = { key: undefined, number: undefined, offset: undefined };
 
 export function layoutOf({ layout }: Route, { hasPictures, fields }: Status): "grid" | "table" {
@@ -27,8 +28,8 @@ export function Samples(props: ViewProps): JSX.Element {
     if (next) go({ sample: spotText(next.spot), at: next.position, byte: undefined }, { isPassing: true });
   };
   // A link may lead further than the scan has come.
-  const isReaching = !status.isExact && status.cancelled === 0 && at !== undefined;
-  const count = isReaching ? Math.max(status.count, at + 1) : status.count;
+  const isReaching = !status.isExact && status.cancelled === 0 && at !== undefined && at > 0;
+  const count = isReaching ? Math.max(status.count, at + SCREENFUL) : status.count;
   return (
     <>
       <Toolbar {...props} layout={layout} isCovered={isCovered} />

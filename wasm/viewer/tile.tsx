@@ -8,6 +8,7 @@ import type { Row } from "./protocol.js";
 
 /** A tile that is scrolled past within this time fetches nothing. */
 const PATIENCE = 40;
+const SIDE = 200;
 
 function absence({ key }: Row): string {
   return key === undefined ? "In the manifest, but not in the shard" : "Left out: see the findings";
@@ -39,7 +40,9 @@ function Picture({ row, cell }: { row: Row; cell: number }): JSX.Element | null 
   const spot = { shard: row.shard, index: row.index };
   const { value: media, isFresh } = useAnswer(async (client, signal) => {
     await new Promise((wake) => setTimeout(wake, PATIENCE));
-    return signal.aborted ? undefined : client.ask("picture", [spot, cell], signal);
+    return signal.aborted
+      ? undefined
+      : client.ask("picture", [spot, cell, SIDE * Math.min(devicePixelRatio, 2)], signal);
   }, spot);
   const url = useMediaUrl(media);
   const [isBroken, setBroken] = useState(false);

@@ -38,7 +38,7 @@ impl Keys {
     ) {
         let mut in_shard =
             HashMap::with_capacity_and_hasher(tally.keyed.len(), fast::FixedState::default());
-        for (key, sample) in tally.keyed_samples() {
+        for (number, (key, sample)) in tally.keyed_samples().enumerate() {
             let shape = shape_numbers[sample.shape];
             let mut report = |earlier_shape, earlier_place: &dyn Fn() -> String| {
                 let (severity, kind, what, remedy) = if shapes.share_no_field(shape, earlier_shape)
@@ -56,9 +56,11 @@ impl Keys {
                     Error::new(kind, problem, remedy).at(sample.offset)
                 });
             };
-            if let Some((offset, earlier_shape)) = in_shard.insert(key, (sample.offset, shape)) {
-                report(earlier_shape, &|| format!("at offset {offset}"));
-            } else if let Some((other, earlier_shape)) = self.remember(key, shard, shape) {
+            if let Some(earlier) = in_shard.insert(key, number).map(|number| &tally.keyed[number]) {
+                report(shape_numbers[earlier.shape], &|| format!("at offset {}", earlier.offset));
+            } else if shards.len() > 1
+                && let Some((other, earlier_shape)) = self.remember(key, shard, shape)
+            {
                 let address = || shards.get(other.into()).map(|other| redact(other.url()));
                 let is_own = || address() == shards.get(shard).map(|own| redact(own.url()));
                 report(earlier_shape, &|| match address() {

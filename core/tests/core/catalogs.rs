@@ -49,7 +49,7 @@ fn random_shard(generator: &mut Generator) -> Vec<u8> {
 #[test]
 fn entries_give_the_places_of_what_the_parser_delivers_through_links_and_damage() {
     for seed in 0..400 {
-        let mut generator = Generator::keyed(&[1]);
+        let mut generator = Generator::keyed(&[seed]);
         let (bytes, settings) = (random_shard(&mut generator), "on_error=skip");
         let survey = Survey::new(Shard::new("s.tar"), &options(settings)).unwrap();
         let (entries, outline, _) = skim(survey, &bytes, 1 + generator.below(3000) as usize);

@@ -75,7 +75,7 @@ fn mutated_arrays_are_refused_or_fit_their_shape() {
         (Codec::Ten, ten(b"i2\0\0\0\0\0\0", &[2, 3], &[1; 12])),
     ];
     for (seed, (codec, original)) in (0..4000).zip(originals.iter().cycle()) {
-        let (mut generator, mut bytes) = (Generator::keyed(&[1]), original.clone());
+        let (mut generator, mut bytes) = (Generator::keyed(&[seed]), original.clone());
         let place = generator.below(bytes.len() as u64) as usize;
         match seed % 3 {
             0 => bytes.truncate(place),

@@ -12,6 +12,7 @@ import type { Located } from "./listing.js";
 import type { Opened } from "./opening.js";
 import { rowsOf } from "./rows.js";
 import { isBefore, Search } from "./search.js";
+import { thumbnail } from "./thumbnails.js";
 
 /** What is read without the user asking. Over a network it may cost time or money. */
 const ALLOWANCE = { dropped: 1e9, fetched: 8e6 };
@@ -101,11 +102,13 @@ export class Session {
   }
 
   /** None if it is too large for a tile. */
-  async picture(signal: AbortSignal, spot: Spot, cell: number): Promise<Protocol.Media | undefined> {
+  async picture(signal: AbortSignal, spot: Spot, cell: number, side: number): Promise<Protocol.Media | undefined> {
     const { payload, name, size } = await this.#payload(spot, cell, signal);
     const isFree =
       this.opened.isOnThisMachine && !this.#library.use(spot.shard).compression && kindOf(name) === "video";
-    return size <= LARGEST_TILE || isFree ? payload.media(kindOf(name) as Medium) : undefined;
+    const media = size <= LARGEST_TILE || isFree ? await payload.media(kindOf(name) as Medium) : undefined;
+    if (media?.kind !== "image") return media;
+    return { ...media, blob: await thumbnail(media.blob, side, /jpe?g$/.test(name), signal) };
   }
 
   async content(
