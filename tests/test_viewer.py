@@ -170,6 +170,17 @@ def test_a_cut_shard_shows_its_whole_samples_and_what_check_finds(viewer, zoo):
     expect(viewer.sample).to_contain_text(f"offset {expected[0]['offset']}")
 
 
+def test_stale_and_missing_shards_of_a_manifest_are_marked(viewer, server, zoo):
+    (zoo / "pets-0.tar").unlink()
+    (zoo / "pets-1.tar").write_bytes((zoo / "pets-2.tar").read_bytes())
+    viewer.open(src=f"{server.url}/pets.json")
+    expect(viewer.items.first).to_contain_text("Not found in pets-0.tar")
+    expect(viewer.status).to_have_text("Scanned all 200 samples")
+    expect(viewer.page.locator(".status")).to_contain_text("2 errors: samples may be missing")
+    viewer.page.get_by_label("Shards").get_by_role("link", name="pets-1.tar").click()
+    expect(viewer.items.first).to_contain_text("shard has changed")
+
+
 def test_reading_every_byte_finds_a_flipped_bit(viewer, server, tmp_path):
     shard = bytearray(tar_bytes([("a.bin", bytes(3_000_000)), ("b.bin", b"b")]))
     (tmp_path / "s.tar").write_bytes(shard)
@@ -192,7 +203,7 @@ def test_the_plan_shows_the_batch_that_the_command_gives(viewer, server, zoo):
     expect(viewer.keys).to_have_text(batches[0][5]["keys"])
     expect(viewer.items.get_by_text("repeat")).to_have_count(batches[0][5]["padding"])
     viewer.page.get_by_label("Step").fill("11")
-    expect(viewer.problems).to_contain_text("Rank 3 has no step 11")
+    expect(viewer.problems).to_contain_text("no step 11 of rank 3")
     viewer.open(src=f"{server.url}/pets-0.tar", view="plan")
     expect(viewer.page.locator("main")).to_contain_text("wds index")
 

@@ -49,6 +49,13 @@ def test_five_gigabytes_by_url_cost_little_until_more_is_asked_for(viewer, serve
     viewer.page.wait_for_timeout(500)
     assert server.bytes_sent - sent < 100_000 and "only the" in coverage.inner_text()
 
+    # A search shows what it has found while it goes on, and can go on after a cancel.
+    viewer.open(src=f"{server.url}/huge.tar", q="number 0000")
+    expect(viewer.keys).to_have_count(10)
+    viewer.button("Cancel").click()
+    viewer.button("Go on").click()
+    expect(viewer.button("Cancel")).to_be_visible()
+
 
 def test_offsets_past_four_gibibytes(viewer, huge):
     viewer.choose(huge)

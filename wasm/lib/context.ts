@@ -5,7 +5,7 @@ import type { Finding, WdsError } from "./errors.js";
 import type { Options } from "./generated/options.js";
 import { Loader } from "./loader.js";
 import { RecentBytes } from "./recent.js";
-import { readAll } from "./source.js";
+import { readAll, readFailure } from "./source.js";
 import type { Storage } from "./storage.js";
 
 /** As in `wds check`. */
@@ -39,11 +39,16 @@ export class Context {
     );
   }
 
-  /** Uses the scan up. */
+  /** Uses the scan up, unless it throws. */
   async judge(checker: core.Checker, number: number, scan: core.Scan): Promise<Finding[]> {
     const address = this.list.offsets(number);
-    // The checker reports a file that cannot be had.
-    const offsets = address && (await readAll(this.storage.source(address), 0, Infinity).catch(() => undefined));
+    const read = (address: string) =>
+      readAll(this.storage.source(address), 0, Infinity).catch((thrown) => {
+        const error = readFailure(thrown, address);
+        // The checker reports a file that is missing.
+        if (error.kind !== "not_found") throw error;
+      });
+    const offsets = address && (await read(address));
     return checker.add(number, scan, offsets || new Uint8Array());
   }
 

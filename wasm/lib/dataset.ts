@@ -106,6 +106,9 @@ export class Dataset implements AsyncIterable<Sample> {
 
   /** Where the sample with this number lies. Without a manifest, the shards before it are scanned. */
   async locate(number: number, signal?: AbortSignal): Promise<{ shard: number; index: number }> {
+    if (!Number.isInteger(number) || number < 0) {
+      throw core.failure("usage", `there is no sample ${JSON.stringify(number)}`, "Give a whole number, 0 or more");
+    }
     const ends = this.#ends;
     let [shard, index] = [ends ? firstWhere(ends.length, (at) => number < (ends[at] as number)) : 0, number];
     if (ends) index -= ends[shard - 1] ?? 0;
@@ -115,7 +118,7 @@ export class Dataset implements AsyncIterable<Sample> {
       if (scanned.count === undefined || index < scanned.count) break;
       index -= scanned.count;
     }
-    if (shard < this.shardCount && Number.isInteger(number) && number >= 0) return { shard, index };
+    if (shard < this.shardCount) return { shard, index };
     throw core.failure("usage", `there is no sample ${number} among ${number - index}`, "Count the samples from 0");
   }
 

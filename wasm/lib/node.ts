@@ -11,23 +11,33 @@ export * from "./index.js";
 class FileSource implements Source {
   size: number | undefined;
   readonly canSeek = true;
+  #version: string | undefined;
 
   constructor(private readonly path: string) {}
 
   async *read(offset: number, length: number): AsyncGenerator<Bytes> {
+    for (let position = offset; position < Math.min(offset + length, this.size ?? Infinity); ) {
+      const chunk = await this.#chunk(position, Math.min(CHUNK, offset + length - position));
+      if (chunk.length === 0) return;
+      position += chunk.length;
+      yield chunk;
+    }
+  }
+
+  /** The file is open only meanwhile, since a scan may never be continued. */
+  async #chunk(position: number, length: number): Promise<Bytes> {
     const file = await this.#open();
     try {
       const facts = await file.stat();
       if (!facts.isFile()) throw core.failure("usage", "this is no regular file", "Open a ReadableStream of it");
-      this.size = facts.size;
-      const end = Math.min(offset + length, facts.size);
-      for (let position = offset; position < end; ) {
-        const buffer = Buffer.allocUnsafeSlow(Math.min(CHUNK, end - position));
-        const { bytesRead } = await file.read({ buffer, position });
-        if (bytesRead === 0) return;
-        position += bytesRead;
-        yield new Uint8Array(buffer.buffer as ArrayBuffer, 0, bytesRead);
+      const version = `${facts.ino} ${facts.size} ${facts.mtimeMs}`;
+      if ((this.#version ??= version) !== version) {
+        throw core.failure("io", "the file changed while it was read", "Open it again");
       }
+      this.size = facts.size;
+      const buffer = Buffer.allocUnsafeSlow(Math.max(1, Math.min(length, facts.size - position)));
+      const { bytesRead } = await file.read({ buffer, position });
+      return new Uint8Array(buffer.buffer as ArrayBuffer, 0, bytesRead);
     } finally {
       await file.close();
     }

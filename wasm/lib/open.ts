@@ -24,8 +24,11 @@ export async function open(inputs: Input | Input[], options: Options = {}, host:
   const paths = new Set(Array.from(host.files ?? [], ([path, blob]) => storage.add(path, blob)));
   const sources = [inputs].flat().map((input) => {
     if (typeof input === "string") return paths.size > 0 ? input : onPage(input);
-    // A URL object has escaped the braces.
-    if (input instanceof URL) return input.href.replace(/%7B/gi, "{").replace(/%7D/gi, "}");
+    if (input instanceof URL) return withBraces(input.href);
+    if (!(input instanceof Blob) && typeof input?.getReader !== "function") {
+      const remedy = "Give text, a URL, a Blob or a ReadableStream. Put bytes in a Blob";
+      throw core.failure("usage", "this is no input that wds knows", remedy);
+    }
     return storage.add((input as Partial<File>).name ?? (input instanceof Blob ? "blob" : "stream"), input);
   });
   return new Dataset(await resolve(sources, settings(options), storage), options, storage, host.onWarning);
@@ -43,4 +46,9 @@ function onPage(address: string): string {
   const page = globalThis.location as Location | undefined;
   if (!page || /^[a-z][a-z0-9+.-]*:/i.test(address)) return address;
   return (address.startsWith("/") ? page.origin : new URL(".", page.href).href) + address;
+}
+
+/** A URL object and a browser's address bar escape them. */
+export function withBraces(url: string): string {
+  return url.replace(/%7B/gi, "{").replace(/%7D/gi, "}");
 }

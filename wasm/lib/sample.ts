@@ -1,4 +1,5 @@
 import { core } from "./core.js";
+import { WdsError } from "./errors.js";
 import { decodeArrays, type NumberArray, unwrap } from "./fields.js";
 import type { Bytes } from "./source.js";
 
@@ -68,15 +69,29 @@ export class Sample implements Place {
 
   /** A field as UTF-8. Like the other decoders, it takes off a `.gz` layer first. */
   text(field: string): string {
-    return new TextDecoder("utf-8", { fatal: true }).decode(unwrap(field, this.bytes(field)));
+    return this.#decode(field, (bytes) => utf8.decode(unwrap(field, bytes)));
   }
 
+  /** As `JSON.parse` reads it, which rounds whole numbers past 2 to the 53rd. */
   json(field = "json"): unknown {
-    return JSON.parse(this.text(field));
+    return this.#decode(field, (bytes) => JSON.parse(utf8.decode(unwrap(field, bytes))));
   }
 
   /** The arrays in a `.npy`, `.npz` or `.ten` field. */
   arrays(field: string): NumberArray[] {
-    return decodeArrays(field, this.bytes(field));
+    return this.#decode(field, (bytes) => decodeArrays(field, bytes));
+  }
+
+  #decode<T>(field: string, decode: (bytes: Bytes) => T): T {
+    const bytes = this.bytes(field);
+    try {
+      return decode(bytes);
+    } catch (error) {
+      const own = { kind: "bad_field", problem: (error as Error).message, remedy: "Decode its bytes yourself" };
+      const { kind, problem, remedy } = error instanceof WdsError ? error : own;
+      throw core.failure(kind, `field ${field} of sample "${this.key}": ${problem}`, remedy, this.url);
+    }
   }
 }
+
+const utf8 = new TextDecoder("utf-8", { fatal: true });

@@ -158,13 +158,9 @@ export class Shard {
       this.onEntries?.(news);
     }
     if (wantsMore) return;
-    this.#scanner = undefined;
-    if (this.#verdict) scan.free();
-    else {
-      this.#verdict = await this.context.judge(checker, this.number, scan);
-      for (const finding of this.#verdict) this.context.warn(new WdsError(finding));
-    }
-    [this.count, this.#isListed] = [this.listed, true];
+    const news = this.#verdict ? void scan.free() : await this.context.judge(checker, this.number, scan);
+    [this.#scanner, this.#verdict, this.count, this.#isListed] = [undefined, this.#verdict ?? news, this.listed, true];
+    for (const finding of news ?? []) this.context.warn(new WdsError(finding));
   }
 
   async #lookUp(first: number, wantedEnd: number, signal?: AbortSignal): Promise<Entry[] | undefined> {

@@ -31,7 +31,7 @@ impl Plan {
         let batch = self.0.batch(rank, step).ok_or_else(|| {
             let remedy =
                 format!("Keep the rank below `world_size`, and the step below {}", steps.end);
-            Error::usage(format!("rank {rank} has no step {step}"), remedy)
+            Error::usage(format!("there is no step {step} of rank {rank}"), remedy)
         })?;
         Ok([batch.padding].into_iter().chain(batch.samples).map(|number| number as f64).collect())
     }

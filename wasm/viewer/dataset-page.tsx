@@ -99,7 +99,7 @@ export function DatasetPage({
         />
       )}
       <main>{failure ? <Problem cause={failure} /> : status && <View {...{ overview, route, query, status }} />}</main>
-      {status && <StatusBar status={status} />}
+      {status && !failure && <StatusBar status={status} />}
     </div>
   );
 }

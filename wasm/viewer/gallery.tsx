@@ -27,8 +27,8 @@ interface Props {
   isCovered: boolean;
   /** The samples from this position on only fill a batch. */
   repeatsFrom?: number;
-  /** When it changes, rows that could not be had are asked for again. */
-  attempt?: number;
+  /** When a scan begins, rows that could not be had are asked for again. */
+  isScanning?: boolean;
 }
 
 function tiles(width: number): Geometry {
@@ -46,7 +46,7 @@ export function Gallery({
   onScroll,
   isCovered,
   repeatsFrom = count,
-  attempt,
+  isScanning,
 }: Props): JSX.Element {
   const list = useVirtual(count, layout === "grid" ? tiles : () => ({ columns: 1, rowHeight: 38, spare: 12 }));
   const { first, end, top, columns, perPage } = list;
@@ -65,7 +65,7 @@ export function Gallery({
     const timer = setTimeout(() => onScroll?.((told.current = top)), 300);
     return () => clearTimeout(timer);
   }, [top]);
-  useEffect(rows.retry, [attempt]);
+  useEffect(() => void (isScanning && rows.retry()), [isScanning]);
 
   const choose = (position: number) => {
     const within = Math.max(0, Math.min(position, count - 1));
@@ -96,7 +96,9 @@ export function Gallery({
   const items = Array.from({ length: Math.max(0, end - first) }, (_, place) => {
     const [position, row] = [first + place, rows.at(first + place)];
     if (!row) return <div key={position} class="item waiting" />;
-    const marks = [position === chosen && "chosen", row.cells.length === 0 && "left-out"].filter(Boolean);
+    const marks = [position === chosen && "chosen", (row.cells.length === 0 || row.isStale) && "left-out"].filter(
+      Boolean,
+    );
     return (
       <a
         key={position}
@@ -116,10 +118,10 @@ export function Gallery({
   const sizes = { "--columns": columns, "--row-height": `${list.rowHeight}px` };
   return (
     <div class={`gallery ${layout}${rows.failure ? " stuck" : ""}`} style={sizes} inert={isCovered}>
-      {rows.failure && rows.failure.kind !== "cancelled" && (
+      {rows.failure && (
         <Problem cause={rows.failure}>
           <button type="button" onClick={rows.retry}>
-            Try again
+            {rows.failure.kind === "cancelled" ? "Go on" : "Try again"}
           </button>
         </Problem>
       )}

@@ -108,7 +108,7 @@ function Bars({
 function Fields({ fields, samples }: Statistics): JSX.Element {
   const bars = fields.map((field) => ({
     ...field,
-    remark: field.smallest < field.largest ? bytes(field.bytes) : `${bytes(field.largest)} each`,
+    remark: bytes(field.bytes),
     filter: { field: field.name },
   }));
   return <Bars title="Fields" remark="samples that have each, and its bytes" bars={bars} longest={samples} />;

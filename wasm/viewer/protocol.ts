@@ -47,6 +47,9 @@ export interface Row extends Spot {
   key: string | undefined;
   offset: number | undefined;
   label: string | undefined;
+  /** Its shard is known not to be the one that the manifest describes. */
+  isStale: boolean;
+  shardName: string;
   caption: string | undefined;
   cells: Cell[];
   /** The cell that the tile shows. */
@@ -54,7 +57,6 @@ export interface Row extends Spot {
 }
 
 export interface Details extends Row {
-  shardName: string;
   compression: string | undefined;
   findings: Finding[];
 }
@@ -94,8 +96,8 @@ export interface Status {
   matches: number | undefined;
   progress: Progress;
   isBusy: boolean;
-  /** How often the user has cancelled. */
-  cancelled: number;
+  /** Beyond what the page has asked for. */
+  isScanning: boolean;
   failure: Cause | undefined;
   bytesRead: number;
   /** The commonest first. */

@@ -43,8 +43,8 @@ export function useRows(load: Load, first: number, end: number): Rows {
     };
     const keep = (loaded: Row[]) => {
       for (const position of rows.keys()) if (position < first - KEPT || position > end + KEPT) rows.delete(position);
-      for (let position = own.first; position < own.end; position++)
-        rows.set(position, loaded[position - own.first] ?? null);
+      const settled = loaded.length > 0 ? loaded : new Array<null>(own.end - own.first).fill(null);
+      for (const [at, row] of settled.entries()) rows.set(own.first + at, row);
       setFailure(undefined);
     };
     load(own.first, own.end, own.controller.signal).then(

@@ -28,7 +28,7 @@ export function Samples(props: ViewProps): JSX.Element {
     if (next) go({ sample: spotText(next.spot), at: next.position, byte: undefined }, { isPassing: true });
   };
   // A link may lead further than the scan has come.
-  const isReaching = !status.isExact && status.cancelled === 0 && at !== undefined && at > 0;
+  const isReaching = !status.isExact && at !== undefined && at > 0;
   const count = isReaching ? Math.max(status.count, at + SCREENFUL) : status.count;
   return (
     <>
@@ -41,7 +41,7 @@ export function Samples(props: ViewProps): JSX.Element {
           key={status.key}
           {...{ count, layout, at, isCovered }}
           fields={status.fields}
-          attempt={status.cancelled}
+          isScanning={status.isScanning}
           load={(first, end, signal) => client.ask("rows", [query, first, end], signal)}
           onScroll={(position) => go({ at: position || undefined }, { isPassing: true })}
         />

@@ -4,6 +4,7 @@ import type { JSX } from "preact";
 import { bytes, counted, grouped, percent } from "./format.js";
 import { useClient } from "./hooks.js";
 import type { Progress, Status } from "./protocol.js";
+import { link } from "./route.js";
 
 export function extentOf({ samples, shardsDone, shards, fraction }: Progress): string {
   if (shardsDone === shards) return samples === 1 ? "1 sample" : `all ${counted(samples, "sample")}`;
@@ -30,6 +31,11 @@ export function StatusBar({ status }: { status: Status }): JSX.Element {
       <span role="status">
         {done} {extentOf(progress)}
       </span>
+      {status.errors > 0 && (
+        <a class="stopped" href={link({ view: "findings", shard: undefined, sample: undefined })}>
+          {counted(status.errors, "error")}: samples may be missing
+        </a>
+      )}
       {progress.shardsDone < progress.shards && <progress value={progress.fraction} aria-label="Scanned" />}
       <ScanButton status={status} />
       {failure && (

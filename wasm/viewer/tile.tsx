@@ -2,7 +2,7 @@
 
 import type { JSX } from "preact";
 import { useState } from "preact/hooks";
-import { bytes } from "./format.js";
+import { bytes, lastPart } from "./format.js";
 import { useAnswer, useMediaUrl } from "./hooks.js";
 import type { Row } from "./protocol.js";
 
@@ -10,11 +10,12 @@ import type { Row } from "./protocol.js";
 const PATIENCE = 40;
 const SIDE = 200;
 
-function absence({ key }: Row): string {
-  return key === undefined ? "In the manifest, but not in the shard" : "Left out: see the findings";
+function absence({ key, shardName }: Row): string {
+  return `${key === undefined ? `Not found in ${lastPart(shardName)}` : "Left out"}: see the findings`;
 }
 
 export function Tile({ row, isRepeat }: { row: Row; isRepeat: boolean }): JSX.Element {
+  const label = isRepeat ? "repeat" : row.isStale ? "shard has changed" : row.label;
   const names = row.cells.map(({ name }) => name).join(", ");
   return (
     <>
@@ -24,7 +25,7 @@ export function Tile({ row, isRepeat }: { row: Row; isRepeat: boolean }): JSX.El
         ) : (
           <Picture row={row} cell={row.picture} />
         )}
-        {(row.label || isRepeat) && <bdi class="label">{isRepeat ? "repeat" : row.label}</bdi>}
+        {label && <bdi class="label">{label}</bdi>}
       </div>
       <span class="key ending" title={row.key}>
         <bdi>{row.key ?? `sample ${row.index}`}</bdi>

@@ -15,9 +15,7 @@ const HEAD_START = 400;
 export class Browsing {
   key = "";
   listing: Listing | undefined;
-  isPaused = false;
   isScanning = false;
-  cancelled = 0;
   failure: Cause | undefined;
   /** The page's requests that are being served. */
   requests = 0;
@@ -62,12 +60,11 @@ export class Browsing {
 
   cancel(): void {
     this.#work.abort();
-    [this.#work, this.#allowed, this.isPaused, this.isScanning] = [new AbortController(), 0, true, false];
-    this.cancelled++;
+    [this.#work, this.#allowed, this.isScanning] = [new AbortController(), 0, false];
   }
 
   #scan(bytes: number, delay: number): void {
-    [this.#allowed, this.isPaused, this.failure] = [this.library.dataset.bytesRead + bytes, false, undefined];
+    [this.#allowed, this.failure] = [this.library.dataset.bytesRead + bytes, undefined];
     this.isScanning = true;
     if (!this.#isRunning) void this.#run(delay);
   }
@@ -82,8 +79,8 @@ export class Browsing {
         else hasMore = (await listing?.advance(this.signal)) || listing !== this.listing;
       }
     } catch (error) {
-      if (!(error instanceof WdsError)) throw error;
-      this.failure = causeOf(error);
+      if (error instanceof WdsError) this.failure = causeOf(error);
+      else if ((error as Error).name !== "AbortError") throw error;
     } finally {
       this.#isRunning = this.isScanning = false;
       this.onChange();

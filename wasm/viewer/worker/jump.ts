@@ -25,15 +25,18 @@ export async function jump(
   }
   if (by === "key") return { spot: await withKey(library, shard, value, signal) };
   const number = wholeNumber(value);
-  const [found] = await new Stored(library, library.scope(shard)).slice(number, number + 1, signal);
+  const listing = new Stored(library, library.scope(shard));
+  const [found] = await listing.slice(number, number + 1, signal);
   return found
     ? { spot: { shard: found.shard, index: found.index } }
-    : missed(`there is no sample ${number}`, "Count from 0");
+    : missed(`there is no sample ${number} among the ${listing.extent().known} shown`, "Count from 0");
 }
 
 function wholeNumber(text: string): number {
   const number = Number(text.replace(/[\s,_]/g, "") || Number.NaN);
-  return Number.isSafeInteger(number) && number >= 0 ? number : missed(`"${text}" is no number`, "Give digits only");
+  return Number.isSafeInteger(number) && number >= 0
+    ? number
+    : missed(`"${text}" is no whole number, 0 or more`, "Give digits only");
 }
 
 /** The shard that a pasted message names, as in "train-000412.tar: offset…" or "shard 412, offset…". */
@@ -90,7 +93,8 @@ async function withKey(library: Library, within: number | undefined, key: string
       const found = entries.find(
         (entry) =>
           entry.key === key ||
-          (key.startsWith(entry.key) && entry.fields.some(({ name }) => `${entry.key}.${name}` === key)),
+          (key.startsWith(entry.key) &&
+            entry.fields.some(({ name }) => `.${name}` === key.slice(entry.key.length).toLowerCase())),
       );
       if (found) return { shard: number, index: found.index };
       if (entries.length === 0) break;

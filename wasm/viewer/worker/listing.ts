@@ -19,6 +19,7 @@ export interface Listing {
   progress(): Progress;
   /** Does a little of the work that is left, and returns whether there is more. */
   advance(signal: AbortSignal): Promise<boolean>;
+  /** It may give fewer, and gives none only past the end. */
   slice(first: number, end: number, signal: AbortSignal): Promise<Located[]>;
   /** The position of that sample, or else of the first after it. */
   positionOf(spot: Spot, signal: AbortSignal): Promise<number>;

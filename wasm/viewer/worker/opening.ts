@@ -3,6 +3,7 @@
 import { core, init, settings } from "../../lib/core.js";
 import { Dataset } from "../../lib/dataset.js";
 import { type Options, open, WdsError } from "../../lib/index.js";
+import { withBraces } from "../../lib/open.js";
 import { Storage } from "../../lib/storage.js";
 import type { Opening, Overview } from "../protocol.js";
 
@@ -39,7 +40,7 @@ export async function openDataset(opening: Opening): Promise<Opened> {
   }
   const { options } = opening;
   if (opening.kind === "address") {
-    const address = opening.address.replace(/%7B/gi, "{").replace(/%7D/gi, "}");
+    const address = withBraces(opening.address);
     return described(await open(address, options, { onWarning }), [core.redact(address)], options);
   }
   const files = opening.files.toSorted(([one], [other]) => (one < other ? -1 : 1));

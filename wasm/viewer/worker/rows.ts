@@ -51,6 +51,8 @@ function rowOf(library: Library, { shard, index, entry }: Located, texts: (strin
     label: entry?.label && library.shown(entry.label),
     caption: caption?.slice(0, PREVIEW_LETTERS),
     cells,
+    shardName: library.name(shard),
+    isStale: library.seen(shard)?.findings.some(({ kind }) => kind === "changed") ?? false,
     picture: picture < 0 ? undefined : picture,
   };
 }

@@ -60,7 +60,8 @@ export class Search implements Listing {
   }
 
   async slice(first: number, end: number, signal: AbortSignal): Promise<Located[]> {
-    while (this.count < end && (await this.advance(signal)));
+    // What has been found does not wait for further matches.
+    while (this.count <= first && (await this.advance(signal)));
     const found: Located[] = [];
     for (let position = first; position < Math.min(end, this.count); position++) {
       const { shard, index } = this.#spot(position);

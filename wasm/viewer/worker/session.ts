@@ -87,7 +87,7 @@ export class Session {
     const [row] = await rowsOf(this.#library, [{ ...spot, entry }], signal);
     const [start, end] = [entry?.offset ?? 0, next?.offset ?? Infinity];
     let findings = shard.findings.filter(
-      ({ offset }) => !entry || (offset !== null && start <= offset && offset < end),
+      ({ offset }) => !entry || offset === null || (start <= offset && offset < end),
     );
     // The sample after damage is left out too, since it may lack its beginning.
     if (findings.length === 0 && entry?.fields.length === 0) {
@@ -95,7 +95,7 @@ export class Session {
     }
     return {
       ...(row as Protocol.Row),
-      shardName: this.#library.name(spot.shard),
+
       compression: shard.compression,
       findings,
     };
@@ -204,10 +204,7 @@ export class Session {
   }
 
   #tellStatus(): void {
-    const [library, { listing, key, isPaused, isScanning, requests, cancelled, failure }] = [
-      this.#library,
-      this.#browsing,
-    ];
+    const [library, { listing, key, isScanning, requests, failure }] = [this.#library, this.#browsing];
     if (!listing) return;
     const { known, guess, isExact } = listing.extent();
     const findings = this.#verified ?? library.findings();
@@ -217,12 +214,12 @@ export class Session {
     const fields = library.total.fields.map(({ name }) => name);
     this.tell({
       key,
-      count: isPaused ? known : guess,
+      count: guess,
       isExact,
       matches: listing instanceof Search ? known : undefined,
       progress: this.#verifying ?? listing.progress(),
       isBusy: isScanning || requests > 0,
-      cancelled,
+      isScanning,
       failure,
       bytesRead: this.opened.dataset.bytesRead,
       fields,
