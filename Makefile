@@ -32,7 +32,7 @@ demo: stage
 test: build
 	$(OPTIONAL_VIEWER)
 	scripts/install.sh "$(TARGET)/release" "$(STAGE)" "$(VIEWER)"
-	cargo test --locked --workspace
+	cargo test --locked --workspace --no-default-features --features wds-core/native
 	cargo test --locked --package wds-core --no-default-features
 	scripts/test-wasm.sh
 	cargo build --locked --package wds-ffi --no-default-features --target-dir "$(TARGET)/no-io"
@@ -54,7 +54,7 @@ bench: viewer
 		$(CC) -std=c99 -O2 bench/$$program.c -o build/$$program -I"$(STAGE)/include" -L"$(STAGE)/lib" \
 			-Wl,-rpath,"$(STAGE)/lib" -lwds || exit; \
 	done
-	for tool in time strace chromium; do scripts/tool.sh $$tool >/dev/null || exit; done
+	for tool in time strace chromium curl; do scripts/tool.sh $$tool >/dev/null || exit; done
 	python=$$(scripts/tool.sh python-bench) && $$python/python bench/run.py --data "$$(scripts/tool.sh bench-data)" \
 		--wds "$(STAGE)/bin/wds" --c-api build/c_api --c-writer build/c_writer \
 		--peers "$(TARGET)/peers/release/wds-peers" $(ONLY)

@@ -1,11 +1,13 @@
 """The peers that run from Python. Each prints its own time, which leaves out the imports."""
 
 import argparse
+import http.client
 import json
 import multiprocessing
 import time
 from collections.abc import Callable
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import numpy as np
 
@@ -34,6 +36,21 @@ def time_webdataset(shards: list[str], processes: int) -> dict[str, float]:
         with multiprocessing.get_context("fork").Pool(processes) as pool:
             checksum = sum(pool.map(read_webdataset, [shards[number::processes] for number in range(processes)]))
     return {"seconds": time.perf_counter() - start, "checksum": checksum}
+
+
+def fetch_files(urls: list[str]) -> None:
+    connection = http.client.HTTPConnection(urlsplit(urls[0]).netloc)
+    for url in urls:
+        connection.request("GET", urlsplit(url).path)
+        sum(connection.getresponse().read()[::TOUCH_STRIDE])
+
+
+def time_files(urls: list[str], processes: int) -> dict[str, float]:
+    """Each process keeps its connection open."""
+    start = time.perf_counter()
+    with multiprocessing.get_context("fork").Pool(processes) as pool:
+        pool.map(fetch_files, [urls[number::processes] for number in range(processes)])
+    return {"seconds": time.perf_counter() - start}
 
 
 def time_dali(
@@ -91,6 +108,7 @@ def time_wds2idx(shards: list[str], folder: str) -> dict[str, float]:
 def main() -> None:
     timers: dict[str, Callable[..., dict[str, float]]] = {
         "webdataset": time_webdataset,
+        "files": time_files,
         "dali": time_dali,
         "shard-writer": time_shard_writer,
         "wds2idx": time_wds2idx,

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import browser
 import epochs
+import network
 import reading
 import workloads
 import writing
@@ -32,6 +33,7 @@ def main() -> None:
     parts["shuffle"] = partial(epochs.shuffled, data["photo"], data["text"], programs)
     parts["scale"] = partial(epochs.scale, data["text"], programs)
     parts["mixing"] = partial(epochs.mixing, data["text"], programs)
+    parts["network"] = partial(network.stream, data["photo"], programs)
     parts["node"] = partial(browser.package, data["text"])
     parts["viewer"] = partial(browser.viewer, data["photo"], data["text"], programs)
     if set(arguments.only) - set(parts):

@@ -14,6 +14,9 @@ cargo fmt --manifest-path bench/peers/Cargo.toml --check
 cargo clippy --quiet --locked --workspace --all-targets -- -D warnings
 cargo clippy --quiet --locked --package wds-core --no-default-features --all-targets -- -D warnings
 cargo clippy --quiet --locked --package wds-ffi --no-default-features -- -D warnings
+for features in "" http; do
+  cargo clippy --quiet --locked --package wds-io --no-default-features --features "$features" -- -D warnings
+done
 cargo clippy --quiet --locked --manifest-path bench/peers/Cargo.toml --target-dir target/peers -- -D warnings
 
 make --silent header HEADER=build/wds.h

@@ -13,6 +13,7 @@ cbindgen_version=0.29.4
 wasm_rust_version=1.96.0
 torch_version=2.13.0
 wids_version=0.1.11
+seaweedfs_version=4.18
 mkdir -p "$tools"
 
 # Never asks for a password, so that it cannot hang.
@@ -108,6 +109,15 @@ case ${1:?name a tool} in
   python-torch) python_torch ;;
   wasm-rust) wasm_rust ;;
   node) program node nodejs ;;
+  nginx) PATH=$PATH:/usr/sbin program nginx nginx-light ;;
+  weed)
+    folder=$tools/seaweedfs-$seaweedfs_version
+    type -P weed || {
+      [ -x "$folder/bin/weed" ] ||
+        micromamba create --quiet --yes --prefix "$folder" --channel conda-forge "seaweedfs=$seaweedfs_version" >&2
+      echo "$folder/bin/weed"
+    }
+    ;;
   bsdtar) program bsdtar libarchive-tools ;;
   fashion-mnist)
     folder=/usr/share/datasets/fashion-mnist

@@ -5,7 +5,9 @@ import os
 from pathlib import Path
 
 import pytest
+import real_servers
 from playwright.sync_api import expect, sync_playwright
+from remote import write_dataset
 from serving import serve
 from support import NO_IO_PREFIX, PREFIX, ROOT, compile_program, leave_out, tar_bytes, tool
 from viewing import Viewer
@@ -74,3 +76,17 @@ def viewer(browser, site):
         driven = Viewer(context.new_page(), site.url)
         yield driven
         assert driven.accidents == []
+
+
+@pytest.fixture(scope="session")
+def nginx(tmp_path_factory):
+    """It serves a dataset under /data."""
+    with real_servers.nginx(tmp_path_factory.mktemp("nginx")) as running:
+        running.data = write_dataset(running.www / "data")
+        yield running
+
+
+@pytest.fixture(scope="session")
+def s3(tmp_path_factory):
+    with real_servers.seaweedfs(tmp_path_factory.mktemp("s3")) as running:
+        yield running

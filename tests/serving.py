@@ -7,7 +7,7 @@ import threading
 from pathlib import Path
 
 
-class Files(http.server.SimpleHTTPRequestHandler):
+class Handler(http.server.BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
 
@@ -18,6 +18,19 @@ class Files(http.server.SimpleHTTPRequestHandler):
         with contextlib.suppress(ConnectionError):
             super().handle()
 
+    def body(self):
+        return self.rfile.read(int(self.headers.get("Content-Length", 0)))
+
+    def reply(self, status, body=b"", **headers):
+        body = body.encode() if isinstance(body, str) else body
+        self.send_response(status)
+        for name, value in ({"Content_Length": len(body)} | headers).items():
+            self.send_header(name.replace("_", "-"), value)
+        self.end_headers()
+        self.wfile.write(b"" if self.command == "HEAD" else body)
+
+
+class Files(Handler, http.server.SimpleHTTPRequestHandler):
     def end_headers(self):
         if self.server.cors:
             self.send_header("Access-Control-Allow-Origin", "*")
@@ -45,10 +58,16 @@ class Server(http.server.ThreadingHTTPServer):
     request_queue_size = 512
 
 
+def serve(folder):
+    return running(
+        lambda *request: Files(*request, directory=folder), ranges=True, cors=True, failure=None, bytes_sent=0
+    )
+
+
 @contextlib.contextmanager
-def serve(folder, ranges=True, cors=True):
-    server = Server(("127.0.0.1", 0), lambda *request: Files(*request, directory=folder))
-    server.ranges, server.cors, server.failure, server.bytes_sent = ranges, cors, None, 0
+def running(handler, **state):
+    server = Server(("127.0.0.1", 0), handler)
+    vars(server).update(state)
     server.url = f"http://127.0.0.1:{server.server_port}"
     threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
     try:

@@ -13,17 +13,9 @@ from urllib.parse import quote, urlsplit
 import pytest
 from playwright.sync_api import expect
 from support import WDS, run, tar_bytes, wds, wds_json
+from viewing import viewing
 
 pytestmark = pytest.mark.usefixtures("site")
-
-
-@contextlib.contextmanager
-def viewing(*arguments, **keywords):
-    with subprocess.Popen([WDS, "view", *map(str, arguments)], stdout=subprocess.PIPE, **keywords) as process:
-        try:
-            yield process.stdout.readline().decode().strip()
-        finally:
-            process.kill()
 
 
 def ask(address, path, method="GET", **headers):

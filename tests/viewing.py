@@ -1,16 +1,28 @@
 """Uses the viewer as a person would."""
 
+import contextlib
 import io
+import subprocess
 from urllib.parse import urlencode
 
 from PIL import Image
 from playwright.sync_api import expect
+from support import WDS
 
 
 def picture(colour="red", size=(40, 30), form="PNG"):
     buffer = io.BytesIO()
     Image.new("RGB", size, colour).save(buffer, form)
     return buffer.getvalue()
+
+
+@contextlib.contextmanager
+def viewing(*arguments, **keywords):
+    with subprocess.Popen([WDS, "view", *map(str, arguments)], stdout=subprocess.PIPE, **keywords) as process:
+        try:
+            yield process.stdout.readline().decode().strip()
+        finally:
+            process.kill()
 
 
 class Viewer:

@@ -1,5 +1,6 @@
 //! `wds bench`.
 
+use std::collections::BTreeMap;
 use std::hint::black_box;
 use std::time::Instant;
 
@@ -7,7 +8,7 @@ use serde::Serialize;
 use wds_core::Error;
 
 use crate::epoch::Epoch;
-use crate::output::Output;
+use crate::output::{Output, counted};
 use crate::report::{self, Outcome};
 
 /// One byte of each cache line, so that every payload reaches the processor as it would in training.
@@ -31,6 +32,7 @@ struct Run {
     seconds: f64,
     /// The sum of the bytes that were read, by which other readers can be shown to do the same work.
     checksum: u64,
+    counters: BTreeMap<&'static str, u64>,
 }
 
 impl Bench {
@@ -52,15 +54,25 @@ impl Bench {
             }
         }
         run.seconds = start.elapsed().as_secs_f64();
+        let counters = loader.counters()?;
+        run.counters = counters.iter().collect();
 
         let Run { samples, bytes, seconds, .. } = run;
         let (rate, megabytes) = (samples as f64 / seconds, bytes as f64 / 1e6);
-        let text = format!(
+        let mut text = format!(
             "{samples} samples, {megabytes:.1} MB of payload in {seconds:.3} s: {rate:.0} samples/s, {:.0} MB/s",
             megabytes / seconds
         );
+        if counters.requests > 0 {
+            let [fetched, cached] =
+                [counters.bytes_fetched, counters.bytes_from_cache].map(|bytes| bytes as f64 / 1e6);
+            let (requests, retries) = (counted(counters.requests, "request"), counters.retries);
+            text += &format!(
+                "; {requests}, {retries} tried again, {fetched:.1} MB fetched, {cached:.1} MB from the cache"
+            );
+        }
         Output::result(self.json, &run, text)?;
-        report::summarize(&loader.counters()?);
+        report::summarize(&counters);
         Ok(())
     }
 }

@@ -29,7 +29,7 @@ impl Cat {
         (options.members, options.verify_checksums) = (true, true);
         let mut member = self.find(&self.source, &options)?;
         if member.get("hardlink").is_some() {
-            if !matches!(member.shard().location(), Location::Path(_)) {
+            if !matches!(member.shard().location(), Location::Path(_) | Location::Remote(_)) {
                 return Err(Self::no_bytes(
                     &member,
                     "a hard link, and this source cannot be read a second time",

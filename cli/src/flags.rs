@@ -3,15 +3,15 @@
 use clap::{Arg, ArgAction, ArgMatches, Args, Command, FromArgMatches};
 use wds_core::options::{Description, Topic};
 use wds_core::{Options, ShardList};
-use wds_io::Local;
+use wds_io::Storage;
 
 /// The help for a command's sources.
 pub const SOURCES: &str = "Shards: paths, brace lists such as 'train-{000..999}.tar', globs, folders, \
-    list files, manifests, 'pipe:COMMAND', or - for standard input";
+    list files, manifests, http, https, s3, gs, az or hf addresses, 'pipe:COMMAND', or - for standard input";
 
 /// The help for a command's output pattern.
-pub const PATTERN: &str = "The shards to write, as in train-%06d.tar, train-%06d.tar.gz, train-%06d.tar.zst \
-    or 'pipe:COMMAND'";
+pub const PATTERN: &str = "The shards to write, as in train-%06d.tar, train-%06d.tar.gz, train-%06d.tar.zst, \
+    s3://bucket/train-%06d.tar or 'pipe:COMMAND'";
 
 const ORDER: u8 = 1;
 const READING: u8 = 2;
@@ -41,6 +41,10 @@ impl<const GROUPS: u8> Flags<GROUPS> {
                 (Topic::Reading, "on_error" | "key_cut") => (READING | WRITING, "Reading"),
                 (Topic::Reading, _) => (READING, "Reading"),
                 (Topic::Writing, _) => (WRITING, "Writing"),
+                (Topic::Access, "retries" | "stall_timeout" | "anonymous") => {
+                    (READING | WRITING, "Servers and commands")
+                }
+                (Topic::Access, _) => (READING, "Servers and commands"),
                 (Topic::Resources, "threads" | "memory_budget") => {
                     (READING | WRITING, "Resources and limits")
                 }
@@ -54,7 +58,7 @@ impl<const GROUPS: u8> Flags<GROUPS> {
     /// The shards that the sources name.
     pub fn resolve(&self, sources: &[String]) -> wds_core::Result<ShardList> {
         self.0.in_stored_order().validate()?;
-        ShardList::resolve(sources, &self.0, &Local)
+        ShardList::resolve(sources, &self.0, &Storage::new(&self.0))
     }
 }
 
@@ -66,6 +70,11 @@ impl<const GROUPS: u8> Args for Flags<GROUPS> {
                 .help(option.help)
                 .help_heading(heading);
             let Some(hint) = option.value_hint else { return flag.action(ArgAction::SetTrue) };
+            let flag = if option.name == "headers" {
+                flag.action(ArgAction::Append).visible_alias("header")
+            } else {
+                flag
+            };
             let check = move |value: &str| match Options::default().set(option.name, value) {
                 Ok(()) => Ok(value.to_owned()),
                 Err(error) => Err(crate::report::in_flags(error.remedy())),
@@ -88,8 +97,9 @@ impl<const GROUPS: u8> FromArgMatches for Flags<GROUPS> {
 
     fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
         for (option, _) in Self::offered() {
-            if let Some(value) = matches.get_raw(option.name).and_then(Iterator::last) {
-                let set = self.0.set(option.name, &value.to_string_lossy());
+            if let Some(values) = matches.get_raw(option.name) {
+                let lines: Vec<_> = values.map(|value| value.to_string_lossy()).collect();
+                let set = self.0.set(option.name, &lines.join("\n"));
                 set.map_err(|error| clap::Error::raw(clap::error::ErrorKind::InvalidValue, error))?;
             }
         }

@@ -41,4 +41,16 @@ counters! {
     missing_ends,
     /// Warnings, including those of a kind already reported for their shard.
     warnings,
+    /// Requests sent to servers.
+    requests,
+    /// Requests and commands that were tried again.
+    retries,
+    /// Bytes that came from servers, wanted or not.
+    bytes_fetched,
+    /// Ranges that the cache held, wholly or in part.
+    cache_hits,
+    /// Bytes that came from the cache.
+    bytes_from_cache,
+    /// The time that the caller has spent waiting for batches.
+    wait_microseconds,
 }

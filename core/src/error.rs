@@ -69,6 +69,16 @@ kinds! {
     CommandFailed = "command_failed", Io;
     /// A file is in the way, and may not be overwritten.
     Exists = "exists", Io;
+    /// A server refuses the credentials, or there are none.
+    Denied = "denied", Io;
+    /// An object was replaced or removed while it was read.
+    Replaced = "replaced", Io;
+    /// A server ignores ranges, so that more is fetched than is needed.
+    NoRanges = "no_ranges", Io;
+    /// The cache cannot be written.
+    CacheUnusable = "cache_unusable", Io;
+    /// An entry of the cache was damaged.
+    CacheDamaged = "cache_damaged", Io;
     /// Any other failure to read or write.
     Io = "io", Io;
     /// The bytes are something other than a tar archive.

@@ -7,8 +7,10 @@ use std::thread::{self, JoinHandle};
 
 use wds_core::{Demand, Error, Read};
 
+use crate::Storage;
 use crate::failure::{cannot, thread_panicked};
 use crate::file_job::FileJob;
+use crate::meters::lock;
 use crate::pool::Pool;
 use crate::schedule::{Schedule, Task};
 use crate::source::{Source, Stream};
@@ -21,6 +23,7 @@ pub(crate) struct Driver {
     /// One for each [`Sleeper`].
     alarms: [Condvar; 3],
     pub pool: Arc<Pool>,
+    pub storage: Arc<Storage>,
 }
 
 pub(crate) struct State {
@@ -45,20 +48,26 @@ pub(crate) enum Sleeper {
 }
 
 impl Driver {
-    pub fn new(schedule: Schedule) -> Arc<Self> {
+    pub fn new(machine: wds_core::Loader, threads: usize, storage: Storage) -> Arc<Self> {
+        let storage = Arc::new(storage);
         let state = State {
-            schedule,
+            schedule: Schedule::new(machine, threads, storage.clone()),
             defect: None,
             asleep: [0; 3],
             threads: Vec::new(),
             interrupts: Vec::new(),
             is_stopped: false,
         };
-        Arc::new(Self { state: Mutex::new(state), alarms: Default::default(), pool: Pool::new() })
+        Arc::new(Self {
+            state: Mutex::new(state),
+            alarms: Default::default(),
+            pool: Pool::new(),
+            storage,
+        })
     }
 
     pub fn lock(&self) -> Guard<'_> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.state)
     }
 
     pub fn sleep<'a>(&self, mut state: Guard<'a>, sleeper: Sleeper) -> Guard<'a> {
@@ -128,8 +137,11 @@ impl Driver {
         let mut state = match task {
             Task::Open(read) => self.open(read),
             Task::Fetch { file, offset, size } => {
-                let chunk = self.pool.fill(size, |buffer| unix::read_at(&file, offset, buffer));
+                let (chunk, has_waited) = unix::watching_waits(|| {
+                    self.pool.fill(size, |buffer| unix::read_at(&file, offset, buffer))
+                });
                 let mut state = self.lock();
+                self.adapt(&mut state, has_waited);
                 state.schedule.fetched(&file, offset, chunk);
                 state
             }
@@ -147,13 +159,24 @@ impl Driver {
         state
     }
 
+    fn adapt(self: &Arc<Self>, state: &mut State, has_waited: bool) {
+        for _ in 0..state.schedule.depth.note(has_waited && !state.is_stopped) {
+            // The threads that exist can do the work.
+            let _ = self.start_worker(state);
+        }
+    }
+
     fn open(self: &Arc<Self>, mut read: Read) -> Guard<'_> {
-        let stream = match Source::open(read.shard().location()) {
+        let bytes = read.offset()..read.length().map_or(u64::MAX, |length| read.offset() + length);
+        let (source, has_waited) =
+            unix::watching_waits(|| self.storage.open(read.shard().url(), bytes));
+        let stream = match source {
             Ok(Source::File(file, size)) => {
                 read.set_shard_size(size);
                 let mut job = FileJob::new(read, file, size);
-                job.begin(&self.pool);
+                let has_waited = job.begin(&self.pool) || has_waited;
                 let mut state = self.lock();
+                self.adapt(&mut state, has_waited);
                 state.schedule.opened(Some(job));
                 return state;
             }
@@ -162,7 +185,7 @@ impl Driver {
         };
         let mut state = self.lock();
         let failure = match stream {
-            Ok(_) if read.length().is_some() => Error::usage(
+            Ok(stream) if read.length().is_some() && !stream.can_seek() => Error::usage(
                 "this is no regular file, so no range of it can be read",
                 "Name the shards instead of their manifest",
             ),
@@ -203,14 +226,25 @@ impl Driver {
 
     /// Serves a read until it is over. A stream can stall, so each has a thread of its own for this.
     fn pump(&self, mut stream: Stream, mut read: Read, interrupt: &Interrupt) {
-        read.forbid_rewind();
+        if !stream.can_seek() {
+            read.forbid_rewind();
+        }
+        let mut is_first = true;
         loop {
             match self.wait_for_demand(&mut read) {
-                Demand::Bytes => match stream.next_chunk(&self.pool, interrupt) {
-                    Ok(Some(chunk)) => read.push(chunk),
-                    Ok(None) => read.finish(),
-                    Err(error) => read.fail(error),
-                },
+                Demand::Bytes => {
+                    let chunk = stream.next_chunk(&self.pool, interrupt);
+                    if let Some(size) =
+                        stream.size().filter(|_| std::mem::take(&mut is_first) && chunk.is_ok())
+                    {
+                        read.set_shard_size(size);
+                    }
+                    match chunk {
+                        Ok(Some(chunk)) => read.push(chunk),
+                        Ok(None) => read.finish(),
+                        Err(error) => read.fail(error),
+                    }
+                }
                 Demand::Parse => read.parse(),
                 Demand::Wait | Demand::Close => return,
             }
@@ -221,6 +255,7 @@ impl Driver {
     fn wait_for_demand(&self, read: &mut Read) -> Demand {
         let mut state = self.lock();
         while !state.is_stopped {
+            state.schedule.count_memory();
             let demand = state.schedule.machine.collect(read);
             self.wake_all(&mut state, Sleeper::Consumer);
             if demand != Demand::Wait {

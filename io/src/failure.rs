@@ -2,6 +2,7 @@
 
 use std::io::{self, ErrorKind};
 use std::process::ExitStatus;
+use std::time::Duration;
 
 use wds_core::{Error, Kind, Result};
 
@@ -23,9 +24,12 @@ pub(crate) fn cannot(action: &str, error: &io::Error) -> Error {
     Error::new(kind, format!("cannot {action}: {error}"), remedy)
 }
 
-pub(crate) fn in_the_way(path: &str) -> Error {
+pub(crate) fn taken() -> Error {
     Error::new(Kind::Exists, "this file exists", "Choose another name, or set `overwrite`")
-        .in_shard(path)
+}
+
+pub(crate) fn in_the_way(path: &str) -> Error {
+    taken().in_shard(path)
 }
 
 pub(crate) fn check_status(status: io::Result<ExitStatus>) -> Result<()> {
@@ -41,6 +45,10 @@ pub(crate) fn check_status(status: io::Result<ExitStatus>) -> Result<()> {
     }
 }
 
+pub(crate) fn stopped() -> Error {
+    Error::new(Kind::Io, "the work was stopped", "Run it again")
+}
+
 pub(crate) fn thread_panicked() -> Error {
     Error::new(Kind::Internal, "a thread of wds panicked", "Please report this")
 }
@@ -54,7 +62,16 @@ pub(crate) fn standard_input_used() -> Error {
     Error::usage("standard input can be read only once", "Save the shard to a file")
 }
 
-pub(crate) fn no_urls() -> Error {
-    let remedy = "Fetch the shard with a command, as in 'pipe:curl -fsSL URL'";
-    Error::new(Kind::Unsupported, "this build reads no URLs by itself", remedy)
+/// `who` completes "... sent nothing".
+pub(crate) fn stalled(who: &str, patience: Duration) -> Error {
+    let problem = format!("{who} sent nothing for {} s", patience.as_secs_f64());
+    Error::new(Kind::Io, problem, "Check the network, or raise `stall_timeout` or `retries`")
+}
+
+#[cfg(not(feature = "object-stores"))]
+pub(crate) fn built_without(feature: &str) -> Error {
+    let remedy = format!(
+        "Build it with the feature {feature}, or go through a command, as in 'pipe:curl -fsSL URL'"
+    );
+    Error::new(Kind::Unsupported, "this build of wds cannot reach such an address", remedy)
 }

@@ -56,21 +56,27 @@ impl FileJob {
     }
 
     /// A range that is one piece is fetched and parsed at once, which spares it two turns of the
-    /// schedule. Otherwise the kernel is asked to read ahead.
-    pub fn begin(&mut self, pool: &Arc<Pool>) {
+    /// schedule. Otherwise the kernel is asked to read ahead. Returns whether it had to wait.
+    pub fn begin(&mut self, pool: &Arc<Pool>) -> bool {
         let is_one_piece = self.offset + self.chunk_size >= self.end;
         unix::advise_reading(&self.file, !is_one_piece);
-        if is_one_piece {
-            let (offset, size) = self.claim();
-            self.fetched(
-                offset,
-                pool.fill(size, |buffer| unix::read_at(&self.file, offset, buffer)),
-            );
-            self.take_chunk()
-                .zip(self.read.as_mut())
-                .into_iter()
-                .for_each(|(chunk, read)| chunk.feed(read));
+        if !is_one_piece {
+            return false;
         }
+        let (offset, size) = self.claim();
+        let (bytes, has_waited) = unix::watching_waits(|| {
+            pool.fill(size, |buffer| unix::read_at(&self.file, offset, buffer))
+        });
+        self.fetched(offset, bytes);
+        if let Some((chunk, read)) = self.take_chunk().zip(self.read.as_mut()) {
+            chunk.feed(read);
+        }
+        has_waited
+    }
+
+    /// Whether it is too short to keep many threads fetching.
+    pub fn is_short(&self) -> bool {
+        self.size.min(self.end).saturating_sub(self.offset) <= LARGEST_PIECE
     }
 
     pub fn chunks_held(&self) -> usize {

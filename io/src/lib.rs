@@ -1,5 +1,5 @@
-//! The native driver: it serves the reads of [`wds_core::Loader`] from files and pipes, on several
-//! threads. It decides nothing about order. A [`Writer`] makes shards, and [`tools`] work on whole
+//! The native driver: it serves the reads of [`wds_core::Loader`] from files, pipes and servers, on
+//! several threads. It decides nothing about order. A [`Writer`] makes shards, and [`tools`] work on whole
 //! datasets.
 //!
 //! ```no_run
@@ -16,17 +16,34 @@
 //! # Ok::<(), wds_io::Error>(())
 //! ```
 
+/// Methods of a type without values, which stands in for a feature that is left out.
+#[cfg(not(feature = "object-stores"))]
+macro_rules! never_called {
+    ($scope:ident: $($name:ident($($parameter:ty),*) -> $result:ty;)*) => {
+        $(pub(in $scope) fn $name(&self, $(_: $parameter),*) -> $result {
+            match *self {}
+        })*
+    };
+}
+
+mod command;
+mod depth;
 mod driver;
 mod failure;
 mod file_job;
 mod loader;
 mod local;
 mod manifest_file;
+mod meters;
 mod pool;
 mod random_access;
+#[cfg_attr(not(feature = "http"), path = "remote/absent.rs")]
+mod remote;
+mod retry;
 mod schedule;
 mod source;
 mod staged;
+mod storage;
 pub mod tools;
 mod unix;
 mod workers;
@@ -35,6 +52,7 @@ mod writer;
 pub use loader::Loader;
 pub use local::Local;
 pub use random_access::{Part, RandomAccess};
+pub use storage::Storage;
 pub use wds_core::{
     Batch, Class, Counters, Error, Field, Format, Kind, Manifest, Options, Plan, Position, Result,
     Sample, Shard, ShardList, Warning, manifest::Record, options,

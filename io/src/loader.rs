@@ -2,15 +2,15 @@
 
 use std::collections::VecDeque;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use wds_core::{Batch, Counters, Error, Kind, Next, Options, Position, Result, ShardList, Warning};
 
-use crate::Local;
 use crate::driver::{Driver, Sleeper, State};
 use crate::failure::{cannot, inherited};
-use crate::schedule::Schedule;
 use crate::unix::Process;
 use crate::workers::thread_count;
+use crate::{Local, Storage};
 
 /// Small batches are taken from the machine several at a time, which spares the lock.
 const MOST_TAKEN_BYTES: u64 = 256 << 10;
@@ -33,25 +33,31 @@ pub struct Loader {
     /// The step after the last batch that the caller got. The machine may be further.
     step: u64,
     serves_requests: bool,
+    waited: Duration,
 }
 
 impl Loader {
-    /// Resolves the sources against the local file system and environment.
+    /// Resolves the sources against the file system, the environment and any servers that they name.
     pub fn open(
         sources: impl IntoIterator<Item = impl AsRef<str>>,
         options: &Options,
     ) -> Result<Self> {
         options.validate()?;
-        Self::new(ShardList::resolve(sources, options, &Local)?, options)
+        let storage = Storage::new(options);
+        Self::with_storage(ShardList::resolve(sources, options, &storage)?, options, storage)
     }
 
     /// A loader for shards that are resolved already.
     pub fn new(shards: ShardList, options: &Options) -> Result<Self> {
+        Self::with_storage(shards, options, Storage::new(options))
+    }
+
+    fn with_storage(shards: ShardList, options: &Options, storage: Storage) -> Result<Self> {
         let threads = thread_count(options);
         let mut machine = wds_core::Loader::new(shards, &options.with_environment(&Local)?)?;
         Ok(Self {
             warnings: std::iter::from_fn(|| machine.next_warning()).collect(),
-            driver: Driver::new(Schedule::new(machine, threads)),
+            driver: Driver::new(machine, threads, storage),
             threads,
             workers_started: 0,
             owner: Process::current(),
@@ -59,6 +65,7 @@ impl Loader {
             has_yielded_error: false,
             step: 0,
             serves_requests: false,
+            waited: Duration::ZERO,
         })
     }
 
@@ -67,7 +74,11 @@ impl Loader {
     pub fn next_batch(&mut self) -> Result<Option<Batch>> {
         self.check_process()?;
         if self.batches.is_empty() {
-            self.wait_for_batches()?;
+            let start = Instant::now();
+            let outcome = self.wait_for_batches();
+            self.waited += start.elapsed();
+            self.warnings.extend(std::iter::from_fn(|| self.driver.storage.meters.next_warning()));
+            outcome?;
         }
         let batch = self.batches.pop_front();
         if let Some(batch) = batch.as_ref().filter(|_| !self.serves_requests) {
@@ -128,6 +139,12 @@ impl Loader {
         self.serves_requests = machine.serves_requests();
         if !self.serves_requests {
             self.step = machine.position().step;
+            // An object may change between epochs.
+            self.driver
+                .storage
+                .started_remote()
+                .into_iter()
+                .for_each(|remote| remote.forget_versions());
         }
         self.has_yielded_error = false;
         Ok(())
@@ -186,6 +203,8 @@ impl Loader {
     pub fn counters(&self) -> Result<Counters> {
         self.check_process()?;
         let mut counters = self.driver.lock().schedule.machine.counters().clone();
+        counters.add(&self.driver.storage.meters.counters());
+        counters.wait_microseconds = self.waited.as_micros() as u64;
         counters.batches -= self.batches.len() as u64;
         counters.samples -=
             self.batches.iter().map(|batch| batch.samples().len() as u64).sum::<u64>();

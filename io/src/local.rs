@@ -4,10 +4,17 @@ use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io::Read;
 
-use wds_core::source::{Entry, Location, Surroundings};
+use wds_core::source::{Entry, Surroundings};
 use wds_core::{Error, Result};
 
-use crate::failure::{cannot, no_urls};
+use crate::failure::cannot;
+
+/// As in a shell, which also leaves out the ._ files of macOS.
+pub(crate) const GLOB_RULES: glob::MatchOptions = glob::MatchOptions {
+    case_sensitive: true,
+    require_literal_separator: true,
+    require_literal_leading_dot: true,
+};
 
 /// This process's environment and file system.
 #[derive(Clone, Copy, Debug, Default)]
@@ -35,15 +42,7 @@ impl Surroundings for Local {
     }
 
     fn glob(&self, pattern: &str) -> Result<Vec<String>> {
-        // As in a shell, which also leaves out the ._ files of macOS.
-        let options =
-            glob::MatchOptions { require_literal_leading_dot: true, ..glob::MatchOptions::new() };
-        let paths = glob::glob_with(pattern, options).map_err(|error| {
-            Error::usage(
-                format!("this is no valid glob: {}", error.msg),
-                "Write a literal [ as [[]",
-            )
-        })?;
+        let paths = glob::glob_with(pattern, GLOB_RULES).map_err(bad_glob)?;
         paths
             .map(|path| match path {
                 Ok(path) => utf8(path.into_os_string()),
@@ -54,13 +53,14 @@ impl Surroundings for Local {
     }
 
     fn read(&self, path: &str, limit: u64) -> Result<Vec<u8>> {
-        if let Location::Remote(_) = Location::of(path) {
-            return Err(no_urls().in_shard(path));
-        }
         let mut bytes = Vec::new();
         let read = File::open(path).and_then(|file| file.take(limit).read_to_end(&mut bytes));
         read.map(|_| bytes).map_err(|error| cannot("read the file", &error).in_shard(path))
     }
+}
+
+pub(crate) fn bad_glob(error: glob::PatternError) -> Error {
+    Error::usage(format!("this is no valid glob: {}", error.msg), "Write a literal [ as [[]")
 }
 
 fn utf8(path: OsString) -> Result<String> {

@@ -3,14 +3,16 @@
 use std::collections::HashSet;
 use std::fs;
 use std::path::Path;
+use std::sync::Arc;
 
 use wds_core::manifest::{Record, offsets, relative_path};
-use wds_core::source::Location;
+use wds_core::source::{Location, Surroundings};
 use wds_core::survey::Indexed;
 use wds_core::{Error, Manifest, Options, Result};
 
 use crate::failure::cannot;
-use crate::staged::{Staged, folder_of};
+use crate::staged::folder_of;
+use crate::storage::{Storage, is_remote};
 
 pub(crate) struct ManifestFile {
     pub manifest: Manifest,
@@ -21,19 +23,27 @@ pub(crate) struct ManifestFile {
 
 /// `train.offsets` for `train.json`.
 #[derive(Clone)]
-pub(crate) struct OffsetsFolder(String);
+pub(crate) struct OffsetsFolder {
+    path: String,
+    storage: Arc<Storage>,
+}
 
 impl ManifestFile {
-    pub fn new(path: &str, options: &Options) -> Result<Self> {
-        let Location::Path(path) = Location::of(path) else {
-            let error = Error::usage(
-                "a manifest can only be written to a file",
-                "Name one, and copy it afterwards",
-            );
-            return Err(error.in_shard(path));
+    pub fn new(address: &str, options: &Options, storage: Arc<Storage>) -> Result<Self> {
+        let path = match Location::of(address) {
+            Location::Path(path) => path,
+            Location::Remote(_) => storage.check_writable(address).map(|()| address.into())?,
+            _ => {
+                let problem = "a manifest can only be written to a file or an object store";
+                return Err(
+                    Error::usage(problem, "Name one, and copy it afterwards").in_shard(address)
+                );
+            }
         };
-        let offsets =
-            OffsetsFolder(format!("{}.offsets", path.strip_suffix(".json").unwrap_or(&path)));
+        let offsets = OffsetsFolder {
+            path: format!("{}.offsets", path.strip_suffix(".json").unwrap_or(&path)),
+            storage,
+        };
         Ok(Self { manifest: Manifest::new(&path, options), offsets, folder: None })
     }
 
@@ -43,17 +53,32 @@ impl ManifestFile {
 
     /// Takes a record from [`OffsetsFolder::store`].
     pub fn add(&mut self, record: Record) -> Result<()> {
-        let folder = match &self.folder {
-            Some(folder) => folder,
-            None => self.folder.insert(self.make_folder()?),
-        };
-        let url = match absolute(record.url()) {
-            Some(path) => relative_path(folder, &path),
-            None => record.url().to_owned(),
-        };
+        let url = self.listed_address(record.url())?;
         let offsets = record.offsets().map(String::from);
         self.manifest.push(record.at(&url, offsets.as_deref()));
         Ok(())
+    }
+
+    /// Relative, where the two can be moved together.
+    fn listed_address(&mut self, address: &str) -> Result<String> {
+        let own = self.path();
+        match absolute(address) {
+            Some(path) if is_remote(own) => Ok(path),
+            Some(path) => {
+                let folder = match self.folder.take() {
+                    Some(folder) => folder,
+                    None => self.make_folder()?,
+                };
+                Ok(relative_path(self.folder.insert(folder), &path))
+            }
+            None => {
+                let folder = own.rfind('/').filter(|_| is_remote(own)).map(|slash| &own[..slash]);
+                let inside = folder
+                    .and_then(|folder| address.strip_prefix(folder))
+                    .filter(|rest| rest.starts_with('/'));
+                Ok(inside.map_or(address.to_owned(), |rest| relative_path("/", rest)))
+            }
+        }
     }
 
     fn make_folder(&self) -> Result<String> {
@@ -73,10 +98,10 @@ impl ManifestFile {
             .filter_map(|record| record.offsets()?.rsplit('/').next());
         let files: HashSet<_> = files.collect();
         let shards: HashSet<_> = files.iter().map(|file| offsets::shard_name(file)).collect();
-        for entry in fs::read_dir(&self.offsets.0).into_iter().flatten().flatten() {
-            let name = entry.file_name().to_string_lossy().into_owned();
+        let OffsetsFolder { path, storage } = &self.offsets;
+        for name in storage.list_folder(path).unwrap_or_default() {
             if !files.contains(name.as_str()) && shards.contains(&offsets::shard_name(&name)) {
-                let _ = fs::remove_file(entry.path());
+                storage.discard(&format!("{path}/{name}"));
             }
         }
     }
@@ -87,11 +112,11 @@ impl OffsetsFolder {
     pub fn store(&self, Indexed { record, offsets }: &Indexed) -> Result<Record> {
         let Some(bytes) = offsets else { return Ok(record.clone().at(record.url(), None)) };
         let name = offsets::file_name(record);
-        let path = format!("{}/{name}", self.0);
-        if fs::read(&path).ok().as_ref() != Some(bytes) {
-            Staged::with_content(&path, bytes)?.commit(true)?;
+        let path = format!("{}/{name}", self.path);
+        if is_remote(&path) || fs::read(&path).ok().as_ref() != Some(bytes) {
+            self.storage.write(&path, bytes, true)?;
         }
-        let folder = self.0.rsplit('/').next().unwrap_or_default();
+        let folder = self.path.rsplit('/').next().unwrap_or_default();
         Ok(record.clone().at(record.url(), Some(&relative_path("/", &format!("/{folder}/{name}")))))
     }
 }

@@ -2,11 +2,12 @@
 //! times faster.
 
 use std::io;
-use std::sync::{Arc, Mutex, PoisonError, Weak};
+use std::sync::{Arc, Mutex, Weak};
 
 use memmap2::MmapMut;
 use wds_core::Bytes;
 
+use crate::meters::lock;
 use crate::unix::Process;
 
 /// Smaller chunks cut more samples in two, which then have to be copied. Larger ones gain nothing.
@@ -20,8 +21,8 @@ pub(crate) struct Pool {
     owner: Process,
 }
 
-/// A filled buffer. It goes back to its pool, if that still exists, with the last sample in it.
-struct Loan {
+/// A buffer that goes back to its pool, if that still exists, with the last sample in it.
+pub(crate) struct Loan {
     buffer: Option<MmapMut>,
     length: usize,
     pool: Weak<Pool>,
@@ -38,16 +39,13 @@ impl Pool {
         size: usize,
         fill: impl FnOnce(&mut [u8]) -> io::Result<usize>,
     ) -> io::Result<Bytes> {
-        let mut buffer = self.take(size)?;
-        let length = fill(&mut buffer[..size])?;
-        let is_well_filled = length >= buffer.len() / 4 * 3;
-        let loan = Loan { buffer: Some(buffer), length, pool: Arc::downgrade(self) };
-        // Chunks are counted by their length, so a short one must not keep a whole buffer alive.
-        Ok(if is_well_filled {
-            Bytes::from_owner(loan)
-        } else {
-            Bytes::copy_from_slice(loan.as_ref())
-        })
+        let mut loan = self.lend(size)?;
+        let length = fill(loan.as_mut())?;
+        Ok(loan.into_chunk(length))
+    }
+
+    pub fn lend(self: &Arc<Self>, size: usize) -> io::Result<Loan> {
+        Ok(Loan { buffer: Some(self.take(size)?), length: size, pool: Arc::downgrade(self) })
     }
 
     fn take(&self, size: usize) -> io::Result<MmapMut> {
@@ -77,7 +75,25 @@ impl Pool {
     }
 
     fn idle(&self) -> std::sync::MutexGuard<'_, Vec<MmapMut>> {
-        self.idle.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.idle)
+    }
+}
+
+impl Loan {
+    /// Its first bytes.
+    pub fn into_chunk(mut self, length: usize) -> Bytes {
+        self.length = length;
+        // Chunks are counted by their length, so a short one must not keep a whole buffer alive.
+        if self.buffer.as_ref().is_some_and(|buffer| length >= buffer.len() / 4 * 3) {
+            return Bytes::from_owner(self);
+        }
+        Bytes::copy_from_slice(self.as_ref())
+    }
+}
+
+impl AsMut<[u8]> for Loan {
+    fn as_mut(&mut self) -> &mut [u8] {
+        self.buffer.as_mut().map_or(&mut [], |buffer| &mut buffer[..self.length])
     }
 }
 

@@ -2,12 +2,14 @@
 
 use std::fs::File;
 use std::io::Write;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use wds_core::source::Location;
-use wds_core::{Bytes, Result};
+use wds_core::{Bytes, Options, Result};
 
+use crate::Storage;
 use crate::failure::cannot;
+use crate::meters::lock;
 use crate::pool::Pool;
 use crate::source::{Source, Stream};
 use crate::unix::{self, Interrupt};
@@ -15,8 +17,9 @@ use crate::unix::{self, Interrupt};
 /// An earlier command is ended, and run again if it is needed again.
 const MOST_COMMANDS: usize = 4;
 
-/// Reads ranges of files and streams, on any threads.
+/// Reads ranges of files, objects and streams, on any threads.
 pub struct RandomAccess {
+    storage: Storage,
     pool: Arc<Pool>,
     interrupt: Interrupt,
     /// By address, the last used last.
@@ -42,29 +45,41 @@ struct Spool {
 
 impl RandomAccess {
     /// Opens nothing yet.
-    pub fn new() -> Result<Self> {
+    pub fn new(options: &Options) -> Result<Self> {
         let interrupt = Interrupt::new().map_err(|error| cannot("make a pipe", &error))?;
-        Ok(Self { pool: Pool::new(), interrupt, spools: Mutex::default() })
+        Ok(Self {
+            storage: Storage::new(options),
+            pool: Pool::new(),
+            interrupt,
+            spools: Mutex::default(),
+        })
     }
 
     /// Up to `length` bytes of the source with this address. A stream is read only that far.
     pub fn read(&self, address: &str, offset: u64, length: usize) -> Result<Part> {
-        let mut spools = self.spools.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut spools = lock(&self.spools);
         let spool = match spools.iter().position(|(known, _)| known == address) {
             Some(position) => spools.remove(position).1,
-            None => match Source::open(Location::of(address))? {
-                Source::File(file, size) => {
-                    drop(spools);
-                    return Ok(Part {
-                        bytes: read_file(&file, size, offset, length)?,
-                        size: Some(size),
-                    });
+            None => {
+                match self.storage.open(address, offset..offset.saturating_add(length as u64))? {
+                    Source::File(file, size) => {
+                        drop(spools);
+                        return Ok(Part {
+                            bytes: read_file(&file, size, offset, length)?,
+                            size: Some(size),
+                        });
+                    }
+                    Source::Stream(mut stream) if stream.can_seek() => {
+                        drop(spools);
+                        let bytes = stream.read_to_end(&self.pool, &self.interrupt)?.into();
+                        return Ok(Part { bytes, size: stream.size() });
+                    }
+                    Source::Stream(stream) => {
+                        let file = tempfile::tempfile().map_err(cannot_keep)?;
+                        Arc::new(Mutex::new(Spool { stream, file, length: 0, end: None }))
+                    }
                 }
-                Source::Stream(stream) => {
-                    let file = tempfile::tempfile().map_err(cannot_keep)?;
-                    Arc::new(Mutex::new(Spool { stream, file, length: 0, end: None }))
-                }
-            },
+            }
         };
         spools.push((address.to_owned(), spool.clone()));
         let is_command =
@@ -73,7 +88,7 @@ impl RandomAccess {
             spools.iter().filter(|spool| is_command(spool)).count().saturating_sub(MOST_COMMANDS);
         spools.extract_if(.., |spool| is_command(spool)).take(surplus).for_each(drop);
         drop(spools);
-        self.read_spool(&mut spool.lock().unwrap_or_else(PoisonError::into_inner), offset, length)
+        self.read_spool(&mut lock(&spool), offset, length)
     }
 
     fn read_spool(&self, spool: &mut Spool, offset: u64, length: usize) -> Result<Part> {

@@ -7,6 +7,8 @@ use std::sync::Arc;
 use wds_core::source::Location;
 use wds_core::{Bytes, Demand, Read};
 
+use crate::Storage;
+use crate::depth::Depth;
 use crate::failure::standard_input_used;
 use crate::file_job::{Chunk, FileJob};
 use crate::pool::CHUNK;
@@ -42,12 +44,19 @@ pub(crate) struct Schedule {
     /// The peak is what counts: memory that samples took in between would stay with the heap.
     most_bytes_held: u64,
     threads: usize,
+    pub depth: Depth,
+    /// Whether the last file was read in one piece, so that only further files can add to the depth.
+    was_one_piece: bool,
+    storage: Arc<Storage>,
     has_used_standard_input: bool,
 }
 
 impl Schedule {
-    pub fn new(machine: wds_core::Loader, threads: usize) -> Self {
+    pub fn new(machine: wds_core::Loader, threads: usize, storage: Arc<Storage>) -> Self {
         Self {
+            depth: Depth::new(threads, machine.options()),
+            was_one_piece: false,
+            storage,
             machine,
             jobs: Vec::new(),
             unopened: None,
@@ -85,7 +94,7 @@ impl Schedule {
     fn choose(&mut self) -> Option<Choice> {
         // Each job may hold two chunks. Beyond that they share two for each thread.
         let held: usize = self.jobs.iter().map(FileJob::chunks_held).sum();
-        let window = if held < 2 * self.threads { usize::MAX } else { 2 };
+        let window = if held < 2 * self.depth.reads { usize::MAX } else { 2 };
         let mut position = 0;
         while let Some(job) = self.jobs.get_mut(position) {
             match job.read.as_mut().map(|read| self.machine.collect(read)) {
@@ -106,10 +115,15 @@ impl Schedule {
             }
         }
         // A read that starts over may have to pass later ones that wait for room.
-        if self.jobs.len() + self.other_reads <= self.threads || self.machine.awaits_new_read() {
+        if self.jobs.len() + self.other_reads < self.most_open() || self.machine.awaits_new_read() {
             self.issue();
         }
         self.unopened.is_some().then_some(Choice::Open)
+    }
+
+    fn most_open(&self) -> usize {
+        let files = if self.was_one_piece { self.depth.reads } else { self.threads };
+        (files + 1).max(self.storage.started_remote().map_or(0, |remote| remote.worth_opening()))
     }
 
     fn issue(&mut self) {
@@ -129,6 +143,7 @@ impl Schedule {
     pub fn opened(&mut self, job: Option<FileJob>) {
         self.other_reads -= 1;
         if let Some(mut job) = job {
+            self.was_one_piece = job.is_short();
             let read = job.read.take();
             self.jobs.insert(self.jobs.partition_point(|earlier| earlier.id < job.id), job);
             // The read may be over already, and the consumer must see that before it sleeps.
@@ -160,9 +175,10 @@ impl Schedule {
         self.jobs.retain_mut(|job| !job.read.as_mut().is_some_and(&mut is_closed));
     }
 
-    fn count_memory(&mut self) {
-        let held =
-            self.jobs.iter().map(FileJob::memory).sum::<u64>() + (self.other_reads * CHUNK) as u64;
+    pub fn count_memory(&mut self) {
+        let downloads = self.storage.started_remote().map_or(0, |remote| remote.memory());
+        let streams = downloads.max((self.other_reads * CHUNK) as u64);
+        let held = self.jobs.iter().map(FileJob::memory).sum::<u64>() + streams;
         self.most_bytes_held = self.most_bytes_held.max(held);
         self.machine.set_host_memory(self.most_bytes_held);
     }

@@ -1,14 +1,15 @@
-//! An open shard: a regular file, or a stream from a pipe, a command or standard input.
+//! An open shard: a regular file, or a stream of its bytes.
 
 use std::fs::File;
 use std::sync::Arc;
 
-use wds_core::source::Location;
 use wds_core::{Bytes, Result};
 
-use crate::failure::{cannot, check_status, no_urls};
+use crate::command::CommandStream;
+use crate::failure::cannot;
 use crate::pool::{CHUNK, Pool};
-use crate::unix::{self, Interrupt, Subprocess};
+use crate::remote::Download;
+use crate::unix::Interrupt;
 
 pub(crate) enum Source {
     /// With its size.
@@ -16,45 +17,43 @@ pub(crate) enum Source {
     Stream(Stream),
 }
 
-/// Dropping it ends its command.
-pub(crate) struct Stream {
-    bytes: File,
-    command: Option<Subprocess>,
-}
-
-impl Source {
-    pub fn open(location: Location) -> Result<Source> {
-        let stream = |bytes, command| Source::Stream(Stream { bytes, command });
-        match location {
-            Location::Path(path) => {
-                let opened = unix::open(&path).and_then(|file| Ok((file.metadata()?, file)));
-                let (metadata, file) = opened.map_err(|error| cannot("open the shard", &error))?;
-                if !metadata.is_file() {
-                    return Ok(stream(file, None));
-                }
-
-                Ok(Source::File(file, metadata.len()))
-            }
-            Location::StandardInput => unix::standard_input()
-                .map(|input| stream(input, None))
-                .map_err(|error| cannot("open standard input", &error)),
-            Location::Command(command) => Subprocess::spawn(command)
-                .map(|(command, output)| stream(output, Some(command)))
-                .map_err(|error| cannot("start the command", &error)),
-            _ => Err(no_urls()),
-        }
-    }
+/// Dropping it ends its command or its requests.
+pub(crate) enum Stream {
+    /// Standard input, a FIFO or a device.
+    Pipe(File),
+    Command(Box<CommandStream>),
+    Download(Box<Download>),
 }
 
 impl Stream {
+    /// Whether it began at the offset that was asked for, and could be opened again.
+    pub fn can_seek(&self) -> bool {
+        matches!(self, Self::Download(_))
+    }
+
+    /// Of the whole shard. It is known by the first chunk, if at all.
+    pub fn size(&self) -> Option<u64> {
+        if let Self::Download(download) = self { download.size() } else { None }
+    }
+
     /// `None` is the end.
     pub fn next_chunk(&mut self, pool: &Arc<Pool>, interrupt: &Interrupt) -> Result<Option<Bytes>> {
-        let chunk = pool.fill(CHUNK, |buffer| interrupt.read(&self.bytes, buffer));
-        let chunk = chunk.map_err(|error| cannot("read the stream", &error))?;
-        if !chunk.is_empty() {
-            return Ok(Some(chunk));
+        match self {
+            Self::Pipe(pipe) => match pool.fill(CHUNK, |buffer| interrupt.read(pipe, buffer, None))
+            {
+                Ok(chunk) => Ok(Some(chunk).filter(|chunk| !chunk.is_empty())),
+                Err(error) => Err(cannot("read the stream", &error)),
+            },
+            Self::Command(command) => command.next_chunk(pool, interrupt),
+            Self::Download(download) => download.next_chunk(pool, interrupt),
         }
-        self.command.as_mut().map_or(Ok(()), |command| check_status(command.wait(interrupt)))?;
-        Ok(None)
+    }
+
+    pub fn read_to_end(&mut self, pool: &Arc<Pool>, interrupt: &Interrupt) -> Result<Vec<u8>> {
+        let mut bytes = Vec::new();
+        while let Some(chunk) = self.next_chunk(pool, interrupt)? {
+            bytes.extend_from_slice(&chunk);
+        }
+        Ok(bytes)
     }
 }

@@ -2,12 +2,13 @@
 
 use std::collections::VecDeque;
 use std::sync::mpsc::{Receiver, Sender, channel};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::thread::{self, JoinHandle};
 
 use wds_core::{Options, Result};
 
 use crate::failure::{cannot, thread_panicked};
+use crate::meters::lock;
 
 const MOST_DEFAULT_THREADS: usize = 8;
 const MOST_THREADS: u64 = 1024;
@@ -50,7 +51,7 @@ impl<T: Send + 'static> Workers<T> {
     pub fn give(&mut self, job: impl FnOnce() -> T + Send + 'static) -> Result<()> {
         if self.threads.len() < self.most_threads {
             let queue = self.queue.clone();
-            let next = move || queue.lock().unwrap_or_else(PoisonError::into_inner).recv().ok();
+            let next = move || lock(&queue).recv().ok();
             let work = || {
                 std::iter::from_fn(next)
                     .for_each(|job| _ = std::panic::catch_unwind(std::panic::AssertUnwindSafe(job)))

@@ -35,7 +35,7 @@ impl View {
     pub fn run(self) -> Outcome {
         let shards = self.flags.resolve(&self.sources)?;
         shards.warnings().for_each(|warning| report::say("warning", warning.cause()));
-        let server = Server::new(Site::new(&self.sources, &shards, &self.flags.0)?)?;
+        let server = Server::new(Site::new(&self.sources, &shards, &self.flags.0)?, &self.flags.0)?;
         let cannot_listen = |error: io::Error| {
             let problem = format!("cannot serve on port {} of 127.0.0.1: {error}", self.port);
             Error::new(Kind::Io, problem, "Choose another with --port, or leave that flag out")

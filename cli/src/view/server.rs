@@ -13,7 +13,7 @@ use hyper::service::service_fn;
 use hyper::{Method, Request, StatusCode};
 use hyper_util::rt::TokioIo;
 use subtle::ConstantTimeEq;
-use wds_core::{Bytes, Error, Kind, Result};
+use wds_core::{Bytes, Error, Kind, Options, Result};
 use wds_io::RandomAccess;
 
 use super::site::Site;
@@ -38,7 +38,7 @@ pub struct Server {
 }
 
 impl Server {
-    pub fn new(site: Site) -> Result<Self> {
+    pub fn new(site: Site, options: &Options) -> Result<Self> {
         let mut secret = [0; 16];
         getrandom::fill(&mut secret).map_err(|error| {
             Error::new(
@@ -47,7 +47,7 @@ impl Server {
                 "Check the system's random source",
             )
         })?;
-        Ok(Self { site, token: hex::encode(secret), sources: RandomAccess::new()? })
+        Ok(Self { site, token: hex::encode(secret), sources: RandomAccess::new(options)? })
     }
 
     pub fn token(&self) -> &str {

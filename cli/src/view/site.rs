@@ -6,6 +6,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use serde_json::json;
+use wds_core::options::Topic;
 use wds_core::source::redact;
 use wds_core::{Bytes, Error, Kind, Options, Result, ShardList};
 
@@ -37,7 +38,10 @@ impl Site {
             name
         });
         let sources: Vec<_> = sources.iter().map(|source| redact(source)).collect();
-        let options: BTreeMap<_, _> = options.changed().into_iter().collect();
+        let mut options: BTreeMap<_, _> = options.changed().into_iter().collect();
+        for private in Options::describe().iter().filter(|option| option.topic == Topic::Access) {
+            options.remove(private.name);
+        }
         let dataset = json!({"sources": sources, "list": list, "options": options});
         pages.insert("dataset.json".into(), dataset.to_string().into());
         Ok(Self { pages, files })

@@ -96,8 +96,8 @@ impl Manifest {
         let mut renamed = self.clone();
         renamed.grouping.get_or_insert(Grouping::of(options));
         for record in &mut renamed.records {
-            record.url = rename(&join(&self.base, &record.url)).into();
-            record.offsets = record.offsets().map(|file| rename(&join(&self.base, file)).into());
+            record.url = rename(&self.resolved(&record.url)).into();
+            record.offsets = record.offsets().map(|file| rename(&self.resolved(file)).into());
         }
         renamed.to_json(self.is_complete)
     }
@@ -131,10 +131,19 @@ impl Manifest {
     /// The shard at a position, with its addresses resolved.
     pub fn shard(&self, position: usize) -> Option<Shard> {
         let record = self.records.get(position)?;
-        let offsets = record.offsets().map(|offsets| join(&self.base, offsets));
-        Some(Shard::recorded(
-            record.clone().at(&join(&self.base, record.url()), offsets.as_deref()),
-        ))
+        let offsets = record.offsets().map(|offsets| self.resolved(offsets));
+        Some(Shard::recorded(record.clone().at(&self.resolved(record.url()), offsets.as_deref())))
+    }
+
+    /// A signature in the manifest's URL may hold for its whole folder, so relative addresses get it too.
+    fn resolved(&self, address: &str) -> String {
+        let joined = join(&self.base, address);
+        let is_relative_url =
+            joined != address && self.base.starts_with("http") && self.base.contains("://");
+        match self.address.find('?').filter(|_| is_relative_url && !address.contains('?')) {
+            Some(query) => joined + &self.address[query..],
+            None => joined,
+        }
     }
 
     /// The number of samples in all shards.

@@ -6,9 +6,11 @@ mod value;
 
 pub use value::{Compress, KeyCut, OnDuplicate, OnError, OnMissing, Split, Tail, parse_size};
 
+use core::time::Duration;
+
 use crate::group::Selection;
 use crate::{Error, Result};
-use value::{Size, Value};
+use value::{Auto, Size, Value};
 
 /// Which part of the work an option governs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -24,6 +26,8 @@ pub enum Topic {
     Members,
     /// How samples become shards.
     Writing,
+    /// How servers and commands are reached. These may hold credentials.
+    Access,
 }
 
 /// An option, described for shells that build their own interface from the table.
@@ -185,6 +189,25 @@ options! {
         /// The pattern of the shards' addresses in the manifest, if they are read elsewhere than written.
         listed_as: String as String = String::new();
     }
+    Access {
+        /// How often in a row a transfer is tried again without getting further. With auto, 10 for
+        /// URLs, and commands are not run again.
+        retries: Option<u64> as Auto<u64> = None;
+        /// The seconds without a byte after which a transfer counts as broken. With auto, 30 for
+        /// URLs, and commands may take any time. 0 waits for ever.
+        stall_timeout: Option<Duration> as Auto<Duration> = None;
+        /// The most requests under way at once, to servers or to a slow file system.
+        connections: u64 as u64 = 64;
+        /// Headers for http, https and hf sources, one on each line, as in "Authorization: Bearer
+        /// TOKEN". By default WDS_HEADERS.
+        headers: String as String = String::new();
+        /// Send object stores and the Hub no credentials, and look for none.
+        anonymous: bool as bool = false;
+        /// A folder that keeps what was fetched from servers. By default WDS_CACHE, or else none.
+        cache_dir: String as String = String::new();
+        /// The most bytes in the cache. With auto, WDS_CACHE_SIZE, or else 10GB. 0 turns it off.
+        cache_size: Option<u64> as Auto<Size> = None;
+    }
     Resources {
         /// Threads that read, parse and compress. 0 takes one for each core, up to 8.
         threads: u64 as u64 = 0;
@@ -218,6 +241,7 @@ impl Options {
             ("world_size", self.world_size),
             ("num_workers", self.num_workers),
             ("repeats", self.repeats),
+            ("connections", self.connections),
             ("window_samples", self.window_samples.max(1)),
         ] {
             if value == 0 || value > LARGEST_COUNT {

@@ -1,5 +1,8 @@
 //! The types of option values, and their spelling as text.
 
+use core::marker::PhantomData;
+use core::time::Duration;
+
 /// One way to spell values.
 pub(crate) trait Value {
     type Parsed;
@@ -33,6 +36,39 @@ plain_value!(u64 => u64, Some("N"), "a whole number, 0 or more", |text: &str| te
 plain_value!(Size => u64, Some("BYTES"), "a size such as 1000000, 256MB or 1GiB", parse_size);
 plain_value!(String => String, Some("TEXT"), "text", |text: &str| Some(text.to_owned()));
 plain_value!(bool => bool, None, "true or false", parse_switch);
+
+impl Value for Duration {
+    type Parsed = Self;
+    const HINT: Option<&'static str> = Some("SECONDS");
+    const EXPECTED: &'static str = "a number of seconds, such as 30 or 0.5";
+
+    fn parse(text: &str) -> Option<Self> {
+        let (whole, fraction) = text.split_once('.').unwrap_or((text, ""));
+        let nanoseconds: u32 = format!("0{fraction:0<9.9}").parse().ok()?;
+        Some(Self::new(whole.parse::<u32>().ok()?.into(), nanoseconds))
+    }
+
+    fn show(value: &Self) -> String {
+        format!("{}.{:09}", value.as_secs(), value.subsec_nanos())
+    }
+}
+
+/// A value, or `auto` to leave it to wds.
+pub(crate) struct Auto<V>(PhantomData<V>);
+
+impl<V: Value> Value for Auto<V> {
+    type Parsed = Option<V::Parsed>;
+    const HINT: Option<&'static str> = V::HINT;
+    const EXPECTED: &'static str = V::EXPECTED;
+
+    fn parse(text: &str) -> Option<Self::Parsed> {
+        if text == "auto" { Some(None) } else { V::parse(text).map(Some) }
+    }
+
+    fn show(value: &Self::Parsed) -> String {
+        value.as_ref().map_or("auto".into(), V::show)
+    }
+}
 
 /// Reads a number of bytes such as `1000`, `3e9`, `256MB` or `1GiB`.
 pub fn parse_size(text: &str) -> Option<u64> {

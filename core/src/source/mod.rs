@@ -51,7 +51,7 @@ pub trait Surroundings {
         Ok(vec![pattern.to_owned()])
     }
 
-    /// The first bytes of a file, up to a limit. It is also asked for the URLs of manifests.
+    /// The first bytes of a file, up to a limit. This and the two before it are also asked about URLs.
     fn read(&self, path: &str, _limit: u64) -> Result<Vec<u8>> {
         Err(no_file_system(path))
     }

@@ -21,6 +21,8 @@ const SHARD_SUFFIXES: [&str; 11] = [
     ".tar.xz",
     ".txz",
 ];
+/// In a URL, a question mark starts the query.
+const WILDCARDS: [char; 2] = ['*', '['];
 const ENERGON_FOLDER: &str = ".nv-meta";
 const MOST_SUBSTITUTION_ROUNDS: usize = 10;
 const LONGEST_SOURCE: usize = 16 << 20;
@@ -95,8 +97,8 @@ impl Resolver<'_> {
     fn base_folder<'a>(&self, path: &str, origin: Origin<'a>) -> &'a str {
         let exists = |path: &str| self.surroundings.entry(path).is_some();
         let Origin::ListIn(folder) = origin else { return "" };
-        let is_beside_list =
-            !path.starts_with('/') && (exists(&format!("{folder}{path}")) || !exists(path));
+        let is_beside_list = !path.starts_with('/')
+            && (exists(&format!("{folder}{path}")) || !exists(path) || scheme(folder).is_some());
         if is_beside_list { folder } else { "" }
     }
 
@@ -106,8 +108,8 @@ impl Resolver<'_> {
         self.check_room(pattern.count())?;
         self.check_commands(&pattern, piece, origin)?;
         let first = pattern.get(0);
-        if is_remote_manifest(&first) {
-            return (0..pattern.count()).try_for_each(|n| self.add_manifest(&pattern.get(n)));
+        if stands_for_others(&first) {
+            return (0..pattern.count()).try_for_each(|n| self.add_remote(&pattern.get(n), origin));
         }
         let Location::Path(first_path) = Location::of(&first) else { return self.push(pattern) };
         if first_path == first {
@@ -120,6 +122,16 @@ impl Resolver<'_> {
             return self.push(pattern);
         }
         (0..pattern.count()).try_for_each(|number| self.add_matches(&pattern.get(number)))
+    }
+
+    fn add_remote(&mut self, address: &str, origin: Origin) -> Result<()> {
+        match file_name(address).rsplit_once('.') {
+            _ if is_listable(address) && address.ends_with('/') => self.add_folder(address),
+            _ if is_listable(address) && address.contains(WILDCARDS) => self.add_matches(address),
+            Some((_, "json")) => self.add_manifest(address),
+            Some((_, "txt")) if matches!(origin, Origin::Caller) => self.add_list(address),
+            _ => self.push(Pattern::literal(address)),
+        }
     }
 
     fn check_commands(&self, pattern: &Pattern, piece: &str, origin: Origin) -> Result<()> {
@@ -186,8 +198,10 @@ impl Resolver<'_> {
     }
 
     fn add_matches(&mut self, address: &str) -> Result<()> {
-        let Location::Path(glob) = Location::of(address) else {
-            return self.push(Pattern::literal(address));
+        let glob = match Location::of(address) {
+            Location::Path(glob) => glob,
+            _ if is_listable(address) => address.into(),
+            _ => return self.push(Pattern::literal(address)),
         };
         let paths = sorted(self.surroundings.glob(&glob)?);
         if paths.is_empty() {
@@ -196,7 +210,9 @@ impl Resolver<'_> {
         }
         paths.iter().try_for_each(|path| match self.surroundings.entry(path) {
             Some(Entry::Folder) => self.add_folder(path),
-            _ if self.is_manifest(path) => self.add_manifest(path),
+            _ if self.is_manifest(path) || is_listable(path) && path.ends_with(".json") => {
+                self.add_manifest(path)
+            }
             _ => self.push_path(path),
         })
     }
@@ -287,7 +303,7 @@ impl Resolver<'_> {
 
     /// A file that was found by name must not pass for a command or for standard input.
     fn push_path(&mut self, path: &str) -> Result<()> {
-        let is_plain = Location::of(path) == Location::Path(path.into());
+        let is_plain = Location::of(path) == Location::Path(path.into()) || path.contains("://");
         self.push(Pattern::literal(path).between(if is_plain { "" } else { "./" }, ""))
     }
 
@@ -326,9 +342,16 @@ pub(super) fn parse_pattern(text: &str) -> Result<Pattern> {
     })
 }
 
-/// Looking into a URL costs a request, so its name decides.
-fn is_remote_manifest(address: &str) -> bool {
-    scheme(address).is_some() && file_name(address).ends_with(".json")
+/// Looking into a URL costs a request, so its name decides whether it is a shard.
+fn stands_for_others(address: &str) -> bool {
+    let is_index = [".json", ".txt"].iter().any(|suffix| file_name(address).ends_with(suffix));
+    let is_listing =
+        is_listable(address) && (address.ends_with('/') || address.contains(WILDCARDS));
+    scheme(address).is_some() && (is_index || is_listing)
+}
+
+fn is_listable(address: &str) -> bool {
+    scheme(address).is_some_and(|scheme| ["s3", "gs", "az", "hf"].contains(&scheme))
 }
 
 /// Energon's folder, if the path names it or a file in it.

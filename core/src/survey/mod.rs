@@ -88,11 +88,12 @@ impl Survey {
         Ok(Self { shard, parser, offset, warnings: Vec::new(), failure: None }.listing())
     }
 
-    /// The same survey, which also makes an [`Entry`] of each sample. Its outline has checksums only
-    /// if the shard's manifest does.
+    /// The same survey, which also makes an [`Entry`] of each sample. Its outline has checksums and
+    /// offsets only if the shard's manifest has checksums.
     pub fn listing(mut self) -> Self {
         if self.shard.record().is_none_or(|record| record.checksums().is_none()) {
             self.parser.sum_head_only();
+            self.parser.tally().is_irregular = true;
         }
         self.parser.tally().catalog = Some(Default::default());
         self

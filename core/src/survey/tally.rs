@@ -51,10 +51,12 @@ pub(crate) struct Keyed {
 
 #[derive(Default)]
 pub(crate) struct Tally {
+    samples: u64,
+    /// Of an irregular shard, only the last.
     offsets: Vec<u64>,
     /// Where the last member ends.
     pub end: Option<u64>,
-    /// A range of the shard would not give the samples that reading it all gives.
+    /// It gets no offsets file, above all if a range of it would not give what reading it all gives.
     pub is_irregular: bool,
     pub shapes: Vec<Shape>,
     shape_numbers: HashMap<Vec<Vec<u8>>, usize, FixedState>,
@@ -77,7 +79,11 @@ impl Tally {
         offset: u64,
         fields: Option<impl Iterator<Item = (&'a [u8], u64)> + Clone>,
     ) {
+        if self.is_irregular {
+            self.offsets.clear();
+        }
         self.offsets.push(offset);
+        self.samples += 1;
         let Some(fields) = fields else { return };
         let names = fields.clone().map(|(name, _)| name);
         let is_as_last = |shape: &Shape| shape.iter().map(|(name, _)| &name[..]).eq(names.clone());
@@ -127,7 +133,7 @@ impl Tally {
     }
 
     pub fn samples(&self) -> u64 {
-        self.offsets.len() as u64
+        self.samples
     }
 
     pub fn fields(&self) -> BTreeMap<String, FieldSizes> {

@@ -14,11 +14,11 @@ use wds_core::{
 
 use super::survey::Surveyor;
 use super::{Observer, local_metadata, local_path};
-use crate::Local;
 use crate::failure::{cannot, in_the_way};
 use crate::manifest_file::{ManifestFile, OffsetsFolder, absolute};
 use crate::staged::Staged;
-use crate::unix;
+use crate::storage::is_remote;
+use crate::{Local, Storage, unix};
 
 /// How much work a kill can cost.
 const CHECKPOINT_INTERVAL: Duration = Duration::from_secs(5);
@@ -50,27 +50,30 @@ pub fn index(
     rescan: bool,
     observer: Arc<dyn Observer>,
 ) -> Result<Indexing> {
-    let mut file = ManifestFile::new(path, options)?;
+    let storage = Arc::new(Storage::new(options));
+    let mut file = ManifestFile::new(path, options, storage.clone())?;
     let (path, checkpoint) = (file.path().to_owned(), format!("{}.partial", file.path()));
-    let (earlier, interrupted) = (own_manifest(&path, options), own_manifest(&checkpoint, options));
-    check_output(shards, &path, earlier.is_some() || options.overwrite)?;
+    let (earlier, interrupted) =
+        (own_manifest(&path, options, &storage), own_manifest(&checkpoint, options, &storage));
+    check_output(shards, &path, earlier.is_some() || options.overwrite, &storage)?;
     let classes = [shards.classes()?, earlier.as_ref().map_or(&[], Manifest::classes)];
     file.manifest.set_classes(
         classes.into_iter().find(|classes| !classes.is_empty()).unwrap_or_default().to_vec(),
     );
     let mut known = Known::default();
     if !rescan {
-        // Nothing tells whether a command still gives the same shard, so indexing again reads it again.
+        // Nothing tells whether a command or a URL still gives the same shard, so indexing again reads it again.
         earlier.iter().for_each(|manifest| known.add(manifest, options, false));
         for manifest in shards.manifests().chain(&interrupted) {
-            known.add(manifest, options, absolute(manifest.address()) != absolute(&path));
+            known.add(manifest, options, identity(manifest.address()) != identity(&path));
         }
     }
 
-    // The file system's clock, which on a network is not this machine's.
-    let began = Staged::create(&path)?.file.metadata().and_then(|metadata| metadata.modified());
-    let began = began.map_err(|error| cannot("create the file", &error).in_shard(&path))?;
+    let began = (!is_remote(&path)).then(|| file_system_time(&path)).transpose()?;
     let save = |manifest: &Manifest, path: &str, is_complete| {
+        let Some(began) = began else {
+            return storage.write(path, &manifest.to_json(is_complete), true);
+        };
         let staged = Staged::with_content(path, &manifest.to_json(is_complete))?;
         // A shard that changes while this runs then counts as newer than its record.
         let _ = staged.file.set_modified(began);
@@ -86,7 +89,7 @@ pub fn index(
     let outcome = Surveyor::run((shards, options), observer.clone(), job, |(record, outline)| {
         // A glob of manifests matches the merged one too, from the second run on.
         if let Some(url) = record.as_ref().map(Record::url)
-            && !listed.insert(absolute(url).unwrap_or_else(|| url.to_owned()))
+            && !listed.insert(identity(url))
         {
             named_again.push(url.to_owned());
             return Ok(());
@@ -121,7 +124,7 @@ pub fn index(
         return Err(Error::new(Kind::NotFound, "no shard could be read", "Look at the warnings"));
     }
     save(&file.manifest, &path, true)?;
-    let _ = fs::remove_file(checkpoint);
+    storage.discard(&checkpoint);
     file.tidy();
     Ok(done)
 }
@@ -134,7 +137,7 @@ fn index_shard(
     folder: &OffsetsFolder,
     options: &Options,
 ) -> Result<(Option<Record>, Option<Outline>)> {
-    if let Some(indexed) = known.unchanged(&shard) {
+    if let Some(indexed) = known.unchanged(&shard, &surveyor.storage) {
         surveyor.observer.advance(indexed.record.size().unwrap_or(0));
         return Ok((Some(folder.store(&indexed)?), None));
     }
@@ -148,41 +151,65 @@ fn index_shard(
     Ok((record, Some(outline)))
 }
 
-fn own_manifest(path: &str, options: &Options) -> Option<Manifest> {
-    // A shard that was named by mistake is not worth reading whole.
-    Local.read(path, 512).ok().filter(|start| !start.contains(&0))?;
-    let bytes = Local.read(path, u64::MAX).ok()?;
-    Manifest::parse(path, &bytes, options, &Local).ok().filter(Manifest::is_own)
+fn identity(address: &str) -> String {
+    absolute(address).unwrap_or_else(|| address.to_owned())
 }
 
-fn check_output(shards: &ShardList, path: &str, may_replace: bool) -> Result<()> {
+/// On a network, that is not this machine's time.
+fn file_system_time(path: &str) -> Result<SystemTime> {
+    let modified = Staged::create(path)?.file.metadata().and_then(|metadata| metadata.modified());
+    modified.map_err(|error| cannot("create the file", &error).in_shard(path))
+}
+
+fn own_manifest(path: &str, options: &Options, storage: &Storage) -> Option<Manifest> {
+    // A shard that was named by mistake is not worth reading whole.
+    storage.read(path, 512).ok().filter(|start| !start.contains(&0))?;
+    let bytes = storage.read(path, u64::MAX).ok()?;
+    Manifest::parse(path, &bytes, options, storage).ok().filter(Manifest::is_own)
+}
+
+fn check_output(
+    shards: &ShardList,
+    path: &str,
+    may_replace: bool,
+    storage: &Storage,
+) -> Result<()> {
     if shards.iter().any(|shard| shard.location() == Location::StandardInput) {
         return Err(Error::usage(
             "a manifest cannot name standard input",
             "Save the shard to a file",
         ));
     }
-    let Ok(output) = fs::metadata(path) else { return Ok(()) };
-    let is_output = |shard| {
-        local_metadata(&shard)
-            .is_some_and(|found| unix::identity(&found) == unix::identity(&output))
+    let output = fs::metadata(path).ok();
+    let is_output = |shard: Shard| {
+        let both = output.as_ref().and_then(|output| local_metadata(&shard).zip(Some(output)));
+        shard.url() == path
+            || both.is_some_and(|(found, output)| unix::identity(&found) == unix::identity(output))
     };
-    if !output.is_file() || shards.iter().any(is_output) {
+    if output.as_ref().is_some_and(|output| !output.is_file()) || shards.iter().any(is_output) {
         return Err(Error::usage(
             "this is a shard, or no regular file",
             "Name a file such as train.json",
         )
         .in_shard(path));
     }
-    if may_replace { Ok(()) } else { Err(in_the_way(path)) }
+    match output {
+        _ if may_replace => Ok(()),
+        Some(_) => Err(in_the_way(path)),
+        None => storage.check_free(path),
+    }
 }
 
 impl Known {
-    fn add(&mut self, manifest: &Manifest, options: &Options, with_commands: bool) {
+    fn add(&mut self, manifest: &Manifest, options: &Options, with_streams: bool) {
+        if !manifest.is_counted_under(options) {
+            return;
+        }
+        // One from a server vouches for no local file.
         let made = fs::metadata(manifest.address()).and_then(|metadata| metadata.modified());
-        let (Ok(made), true) = (made, manifest.is_counted_under(options)) else { return };
+        let made = made.unwrap_or(SystemTime::UNIX_EPOCH);
         for shard in (0..manifest.records().len()).filter_map(|position| manifest.shard(position)) {
-            let address = absolute(shard.url()).or(with_commands.then(|| shard.url().to_owned()));
+            let address = absolute(shard.url()).or(with_streams.then(|| shard.url().to_owned()));
             self.0.extend(
                 address
                     .zip(shard.record())
@@ -191,8 +218,8 @@ impl Known {
         }
     }
 
-    fn unchanged(&self, shard: &Shard) -> Option<Indexed> {
-        let (record, made) = self.0.get(absolute(shard.url()).as_deref().unwrap_or(shard.url()))?;
+    fn unchanged(&self, shard: &Shard, storage: &Storage) -> Option<Indexed> {
+        let (record, made) = self.0.get(&identity(shard.url()))?;
         if record.is_damaged() {
             return None;
         }
@@ -203,7 +230,9 @@ impl Known {
             head.push(&Local.read(&path, Checksummer::HEAD_SIZE).ok()?);
             record.check_size(metadata.len()).and(record.check_head(head.checksums())).ok()?;
         }
-        let read = |path| fs::read(path).ok().filter(|file| offsets::check(record, file).is_ok());
+        let read = |path| {
+            storage.read(path, u64::MAX).ok().filter(|file| offsets::check(record, file).is_ok())
+        };
         let offsets = match record.offsets() {
             Some(path) => Some(read(path)?),
             None => None,

@@ -43,7 +43,12 @@ pub fn repack(
 ) -> Result<(Written, Counters)> {
     let writer = &mut Writer::create(pattern, options)?;
     let manifests = shards.manifests().map(|manifest| manifest.address().to_owned());
-    writer.protect(shards.iter().filter_map(|shard| local_path(&shard)).chain(manifests))?;
+    writer.protect(
+        shards
+            .iter()
+            .map(|shard| local_path(&shard).unwrap_or_else(|| shard.url().to_owned()))
+            .chain(manifests),
+    )?;
     writer.set_classes(shards.classes()?.to_vec());
     let next_number = how.renumber.then_some(0);
     let mut output =

@@ -4,19 +4,21 @@ use std::fs;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use wds_core::source::Location;
+use wds_core::source::{Location, Surroundings};
 use wds_core::survey::{Checker, Finding, Outline, Survey, Wanted};
-use wds_core::{Bytes, Error, Kind, Options, Result, Shard, ShardList};
+use wds_core::{Bytes, Options, Result, Shard, ShardList};
 
 use super::{Observer, Unit, local_path, total_size};
-use crate::failure::cannot;
+use crate::failure::{cannot, stopped};
 use crate::pool::{CHUNK, Pool};
 use crate::source::Source;
+use crate::storage::{Storage, WHOLE};
 use crate::unix::{self, Interrupt};
 use crate::workers::Workers;
 
 /// What the threads of one piece of work share.
 pub(super) struct Surveyor {
+    pub storage: Storage,
     pool: Arc<Pool>,
     interrupt: Interrupt,
     is_stopped: AtomicBool,
@@ -34,6 +36,7 @@ impl Surveyor {
     ) -> Result<()> {
         observer.begin("reading", total_size(shards), Unit::Bytes);
         let surveyor = Self {
+            storage: Storage::new(options),
             pool: Pool::new(),
             interrupt: Interrupt::new().map_err(|error| cannot("make a pipe", &error))?,
             is_stopped: false.into(),
@@ -59,6 +62,8 @@ impl Surveyor {
                 survey.fail(error);
             }
         }
+        std::iter::from_fn(|| self.storage.meters.next_warning())
+            .for_each(|warning| self.observer.warn(&warning));
         survey.into_outline()
     }
 
@@ -68,16 +73,17 @@ impl Surveyor {
             return Err(crate::failure::standard_input_used());
         }
         self.check_stopped()?;
-        let mut source = Source::open(location)?;
+        let mut source = self.storage.open(survey.shard().url(), WHOLE)?;
         match &source {
             Source::File(file, _) => unix::advise_reading(file, true),
+            Source::Stream(stream) if stream.can_seek() => {}
             Source::Stream(_) => survey.forbid_rewind(),
         }
         let mut reported = 0;
         loop {
             match survey.advance() {
                 Wanted::Nothing => return Ok(()),
-                Wanted::Rewind => {}
+                Wanted::Rewind => source = self.storage.open(survey.shard().url(), WHOLE)?,
                 Wanted::Bytes => match self.next_chunk(&mut source, survey.offset())? {
                     None => survey.finish(),
                     Some(chunk) => {
@@ -104,11 +110,7 @@ impl Surveyor {
     }
 
     fn check_stopped(&self) -> Result<()> {
-        if self.is_stopped.load(Relaxed) {
-            Err(Error::new(Kind::Io, "the work was stopped", "Run it again"))
-        } else {
-            Ok(())
-        }
+        if self.is_stopped.load(Relaxed) { Err(stopped()) } else { Ok(()) }
     }
 }
 
@@ -157,7 +159,9 @@ pub fn check(
     let mut checker = Checker::new(shards.clone(), options, most_alike)?;
     let surveys = checker.surveys();
     let job = move |surveyor: &Surveyor, shard: Shard| {
-        let offsets = shard.record().and_then(|record| fs::read(record.offsets()?).ok());
+        let offsets = shard
+            .record()
+            .and_then(|record| surveyor.storage.read(record.offsets()?, u64::MAX).ok());
         Ok((surveyor.outline(surveys(shard)?), offsets.unwrap_or_default()))
     };
     let mut number = 0;

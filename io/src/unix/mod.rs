@@ -9,8 +9,8 @@ use std::os::unix::fs::{FileExt, OpenOptionsExt};
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::sync::Once;
-use std::sync::atomic::{AtomicU64, Ordering};
-use std::time::Duration;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::time::{Duration, Instant};
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::retry_on_intr;
@@ -78,26 +78,74 @@ pub(crate) fn read_at(file: &File, offset: u64, buffer: &mut [u8]) -> io::Result
     Ok(filled)
 }
 
+/// Does some reading, and says whether the storage kept the thread waiting.
+pub(crate) fn watching_waits<T>(read: impl FnOnce() -> T) -> (T, bool) {
+    /// Longer than a local disk takes for a chunk.
+    const SLOW: Duration = Duration::from_millis(3);
+    let (start, before) = (Instant::now(), times_blocked());
+    let result = read();
+    (result, start.elapsed() > SLOW && times_blocked() != before)
+}
+
+/// How often this thread has given up the processor of its own accord.
+fn times_blocked() -> libc::c_long {
+    // SAFETY: the struct holds only integers, for which zero is valid.
+    let mut usage: libc::rusage = unsafe { std::mem::zeroed() };
+    #[cfg(target_os = "linux")]
+    // SAFETY: the pointer is to a struct of the right type that outlives the call.
+    unsafe {
+        libc::getrusage(libc::RUSAGE_THREAD, &raw mut usage)
+    };
+    usage.ru_nvcsw
+}
+
+/// A write to a closed socket then only fails, even if the host has not told the signal to be ignored.
+#[cfg(feature = "http")]
+pub(crate) fn block_broken_pipe_signal() {
+    // SAFETY: the set is initialised before it is read, and only this thread's mask changes.
+    unsafe {
+        let mut signals = std::mem::zeroed();
+        libc::sigemptyset(&raw mut signals);
+        libc::sigaddset(&raw mut signals, libc::SIGPIPE);
+        libc::pthread_sigmask(libc::SIG_BLOCK, &raw const signals, std::ptr::null_mut());
+    }
+}
+
 /// Ends a wait for a stream from another thread. Both ends live together, so that no write can
 /// raise SIGPIPE.
-pub(crate) struct Interrupt(PipeReader, PipeWriter);
+pub(crate) struct Interrupt(PipeReader, PipeWriter, AtomicBool);
 
 impl Interrupt {
     pub fn new() -> io::Result<Self> {
-        io::pipe().map(|(reader, writer)| Self(reader, writer))
+        io::pipe().map(|(reader, writer)| Self(reader, writer, false.into()))
     }
 
     /// Call this once: the pipe is never emptied.
     pub fn raise(&self) {
+        self.2.store(true, Ordering::Relaxed);
         let _ = (&self.1).write(&[0]);
     }
 
+    pub fn is_raised(&self) -> bool {
+        self.2.load(Ordering::Relaxed)
+    }
+
+    pub fn sleep(&self, time: Duration) -> io::Result<()> {
+        self.wait(None, Some(time)).map(drop)
+    }
+
     /// Waits for the stream, then takes whatever is there. 0 is the end of the stream.
-    pub fn read(&self, mut stream: &File, buffer: &mut [u8]) -> io::Result<usize> {
+    pub fn read(
+        &self,
+        mut stream: &File,
+        buffer: &mut [u8],
+        patience: Option<Duration>,
+    ) -> io::Result<usize> {
         let mut filled = 0;
-        while filled < buffer.len()
-            && self.wait(Some(stream), (filled > 0).then_some(Duration::ZERO))?
-        {
+        while filled < buffer.len() {
+            if !self.wait(Some(stream), if filled > 0 { Some(Duration::ZERO) } else { patience })? {
+                return if filled > 0 { Ok(filled) } else { Err(ErrorKind::TimedOut.into()) };
+            }
             match stream.read(&mut buffer[filled..]) {
                 Ok(0) => break,
                 Ok(count) => filled += count,
@@ -158,7 +206,7 @@ impl Subprocess {
             if let Some(status) = self.try_wait() {
                 return status;
             }
-            interrupt.wait(None, Some(pause))?;
+            interrupt.sleep(pause)?;
             pause = (pause * 2).min(Duration::from_millis(20));
         }
     }

@@ -5,18 +5,19 @@ mod target;
 
 use std::collections::{HashSet, VecDeque};
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use wds_core::manifest::Record;
 use wds_core::source::{Location, check_commands_allowed};
 use wds_core::write::{Compressor, Encoder, NamePattern, NewField};
 use wds_core::{Error, Format, Kind, Options, Result, Warning};
 
-use crate::Local;
 use crate::failure::{in_the_way, inherited};
 use crate::manifest_file::ManifestFile;
-use crate::staged::Staged;
+use crate::storage::is_remote;
 use crate::unix::{self, Identity, Process};
+use crate::{Local, Storage};
 use shard::OpenShard;
 
 /// Bounds the memory of a caller who never asks.
@@ -47,7 +48,9 @@ pub struct Writer {
     saved_shards: u64,
     open: Option<OpenShard>,
     written: Written,
+    storage: Arc<Storage>,
     inputs: HashSet<Identity>,
+    remote_inputs: HashSet<PathBuf>,
     on_shard: Option<Callback>,
     warnings: VecDeque<Warning>,
     /// Why nothing more can be written.
@@ -70,7 +73,7 @@ pub struct Written {
 }
 
 impl Writer {
-    /// A writer for a pattern such as `train-%06d.tar.gz` or `pipe:aws s3 cp - s3://b/%04d.tar`.
+    /// A writer for a pattern such as `train-%06d.tar.gz`, `s3://bucket/%04d.tar` or `pipe:COMMAND`.
     /// Folders are made as they are needed.
     pub fn create(pattern: &str, options: &Options) -> Result<Self> {
         Self::new(NamePattern::parse(pattern)?, options.clone())
@@ -94,14 +97,16 @@ impl Writer {
             }
             (options.max_count, options.max_size) = (u64::MAX, u64::MAX);
         }
-        let is_local = match Location::of(&pattern.name(options.first_shard)) {
+        let (storage, first) =
+            (Arc::new(Storage::new(&options)), pattern.name(options.first_shard));
+        let has_address = match Location::of(&first) {
             Location::Path(_) => true,
             Location::Command(_) => check_commands_allowed(&Local).map(|()| false)?,
-            _ => return Err(target::unsupported()),
+            _ => storage.check_writable(&first).map(|()| true)?,
         };
         let listed_as = Some(&options.listed_as).filter(|pattern| !pattern.is_empty());
         let listed_as = listed_as.map(|pattern| NamePattern::parse(pattern)).transpose()?;
-        let manifest = match (options.manifest.as_str(), is_local, &listed_as) {
+        let manifest = match (options.manifest.as_str(), has_address, &listed_as) {
             ("none", ..) | ("", false, None) => None,
             ("", true, _) => Some(pattern.manifest_name(options.first_shard)),
             ("", false, Some(_)) | (_, false, None) => {
@@ -111,7 +116,9 @@ impl Writer {
             (path, ..) => Some(path.to_owned()),
         };
         let writer = Self {
-            manifest: manifest.map(|path| ManifestFile::new(&path, &options)).transpose()?,
+            manifest: manifest
+                .map(|path| ManifestFile::new(&path, &options, storage.clone()))
+                .transpose()?,
             options,
             pattern,
             listed_as,
@@ -119,7 +126,9 @@ impl Writer {
             saved_shards: 0,
             open: None,
             written: Written::default(),
+            storage,
             inputs: HashSet::new(),
+            remote_inputs: HashSet::new(),
             on_shard: None,
             warnings: VecDeque::new(),
             failure: None,
@@ -128,11 +137,13 @@ impl Writer {
         writer.check_outputs().map(|()| writer)
     }
 
-    /// Names files that must not be replaced even with `overwrite`, under whatever name.
+    /// Names files and objects that must not be replaced even with `overwrite`, under whatever name.
     pub fn protect(&mut self, inputs: impl IntoIterator<Item = impl AsRef<Path>>) -> Result<()> {
-        if self.options.overwrite {
-            let found = inputs.into_iter().filter_map(|path| fs::metadata(path).ok());
-            self.inputs.extend(found.map(|metadata| unix::identity(&metadata)));
+        for path in inputs.into_iter().filter(|_| self.options.overwrite) {
+            let path = path.as_ref();
+            self.inputs.extend(fs::metadata(path).map(|metadata| unix::identity(&metadata)));
+            self.remote_inputs
+                .extend(path.to_str().is_some_and(is_remote).then(|| path.to_owned()));
         }
         self.check_outputs()
     }
@@ -175,7 +186,12 @@ impl Writer {
             None => {
                 let address = self.address(self.written.shards);
                 self.check_output(&address)?;
-                self.open.insert(OpenShard::open(address, self.format, &self.options)?)
+                self.open.insert(OpenShard::open(
+                    address,
+                    self.format,
+                    &self.options,
+                    &self.storage,
+                )?)
             }
         };
         shard.write(key, fields)?;
@@ -204,8 +220,7 @@ impl Writer {
                 )
                 .in_shard(&next),
             );
-        } else if self.options.overwrite && self.pattern.is_numbered() && metadata(&next).is_some()
-        {
+        } else if self.options.overwrite && self.pattern.is_numbered() && self.exists(&next) {
             let problem =
                 "this shard is not from this run, and a glob would read it with the new ones";
             self.warn(
@@ -257,8 +272,8 @@ impl Writer {
         let Some(file) = self.manifest.as_ref().filter(|_| self.written.shards > 0) else {
             return Ok(());
         };
-        let staged = Staged::with_content(file.path(), &file.manifest.to_json(is_complete))?;
-        staged.commit(self.options.overwrite || self.saved_shards > 0)?;
+        let overwrite = self.options.overwrite || self.saved_shards > 0;
+        self.storage.write(file.path(), &file.manifest.to_json(is_complete), overwrite)?;
         (self.saved_shards, self.written.manifest) =
             (self.written.shards, Some(file.path().to_owned()));
         Ok(())
@@ -270,22 +285,34 @@ impl Writer {
         self.manifest.as_ref().map_or(Ok(()), |file| self.check_output(file.path()))?;
         let addresses = (0..if self.pattern.is_numbered() { u64::MAX } else { 1 })
             .map(|place| self.address(place));
-        addresses
-            .take_while(|address| metadata(address).is_some())
-            .try_for_each(|address| self.check_output(&address))
+        // Each look at a store is a request, so only its first shard is looked for.
+        let is_taken = |address: &String| {
+            metadata(address).is_some() || self.remote_inputs.contains(Path::new(address))
+        };
+        self.check_output(&self.address(0))?;
+        addresses.take_while(is_taken).try_for_each(|address| self.check_output(&address))
     }
 
     fn check_output(&self, address: &str) -> Result<()> {
-        let Some(found) = metadata(address) else { return Ok(()) };
-        let problem = if !found.is_file() {
-            "this exists, and is no regular file"
-        } else if self.inputs.contains(&unix::identity(&found)) {
-            "this output is one of the inputs"
-        } else {
-            return if self.options.overwrite { Ok(()) } else { Err(in_the_way(address)) };
+        let is_input = |found: &fs::Metadata| self.inputs.contains(&unix::identity(found));
+        let problem = match metadata(address) {
+            Some(found) if !found.is_file() => "this exists, and is no regular file",
+            found
+                if found.as_ref().is_some_and(is_input)
+                    || self.remote_inputs.contains(Path::new(address)) =>
+            {
+                "this output is one of the inputs"
+            }
+            _ if self.options.overwrite => return Ok(()),
+            Some(_) => return Err(in_the_way(address)),
+            None => return self.storage.check_free(address),
         };
         Err(Error::new(Kind::Exists, problem, "Write under another name or to another folder")
             .in_shard(address))
+    }
+
+    fn exists(&self, address: &str) -> bool {
+        metadata(address).is_some() || self.storage.has_object(address).unwrap_or(false)
     }
 
     fn address(&self, place: u64) -> String {
@@ -315,7 +342,7 @@ impl Drop for Writer {
     fn drop(&mut self) {
         if !self.owner.is_current() {
             // The file, the command and the threads are the parent's.
-            std::mem::forget(self.open.take());
+            std::mem::forget((self.open.take(), self.storage.clone()));
         }
     }
 }

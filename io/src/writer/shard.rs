@@ -8,6 +8,7 @@ use wds_core::write::{Compressor, Encoder, NewField, Packed, Seam};
 use wds_core::{Format, Options, Result};
 
 use super::target::Target;
+use crate::Storage;
 use crate::workers::Workers;
 
 pub(super) struct OpenShard {
@@ -32,8 +33,13 @@ struct Packing {
 }
 
 impl OpenShard {
-    pub fn open(address: String, format: Option<Format>, options: &Options) -> Result<Self> {
-        let mut target = Target::open(&address)?;
+    pub fn open(
+        address: String,
+        format: Option<Format>,
+        options: &Options,
+        storage: &Storage,
+    ) -> Result<Self> {
+        let mut target = Target::open(&address, options.max_size, storage)?;
         let mut packing = None;
         if let Some(format) = format {
             let compressor = Compressor::new(format, options)?;

@@ -4,13 +4,16 @@ use wds_core::manifest::Checksummer;
 use wds_core::source::Location;
 use wds_core::{Error, Kind, Result};
 
+use crate::Storage;
 use crate::failure::{cannot, check_status};
+use crate::remote::Upload;
 use crate::staged::Staged;
 use crate::unix::FedCommand;
 
 enum Sink {
     File(Staged),
     Command(FedCommand),
+    Object(Box<Upload>),
 }
 
 pub(super) struct Target {
@@ -19,13 +22,13 @@ pub(super) struct Target {
 }
 
 impl Target {
-    pub fn open(address: &str) -> Result<Self> {
+    pub fn open(address: &str, most_bytes: u64, storage: &Storage) -> Result<Self> {
         let sink = match Location::of(address) {
             Location::Command(command) => Sink::Command(
                 FedCommand::spawn(command).map_err(|error| cannot("start the command", &error))?,
             ),
             Location::Path(path) => Sink::File(Staged::create(&path)?),
-            _ => return Err(unsupported()),
+            _ => Sink::Object(storage.remote()?.upload(address, most_bytes)?.into()),
         };
         Ok(Self { sink, written: Checksummer::default() })
     }
@@ -34,6 +37,7 @@ impl Target {
         self.written.push(bytes);
         match &mut self.sink {
             Sink::File(file) => file.write(bytes),
+            Sink::Object(upload) => upload.write(bytes),
             Sink::Command(command) => match command.write(bytes) {
                 Ok(None) => Ok(()),
                 Ok(Some(status)) => check_status(status).and(Err(left_early())),
@@ -45,17 +49,13 @@ impl Target {
     pub fn commit(self, overwrite: bool) -> Result<()> {
         match self.sink {
             Sink::File(file) => file.commit(overwrite),
+            Sink::Object(upload) => upload.commit(overwrite),
             Sink::Command(command) => match command.finish() {
                 (status, true) => check_status(status),
                 (status, false) => check_status(status).and(Err(left_early())),
             },
         }
     }
-}
-
-pub(super) fn unsupported() -> Error {
-    let problem = "this build writes only to files and commands";
-    Error::new(Kind::Unsupported, problem, "Write through a command, as in 'pipe:aws s3 cp - URL'")
 }
 
 fn left_early() -> Error {

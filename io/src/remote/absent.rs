@@ -1,0 +1,37 @@
+//! In place of the network, in a build without it. No value of these types can exist.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use wds_core::{Bytes, Options, Result};
+
+use crate::failure::built_without;
+use crate::meters::Meters;
+use crate::pool::Pool;
+use crate::unix::Interrupt;
+
+pub(crate) enum Remote {}
+pub(crate) type Download = Remote;
+pub(crate) type Upload = Remote;
+
+impl Remote {
+    pub fn start(_: &Options, _: Arc<Meters>) -> Result<Arc<Self>> {
+        Err(built_without("http"))
+    }
+
+    never_called! {
+        crate:
+        download(&str, Range<u64>) -> Result<Download>;
+        upload(&str, u64) -> Result<Upload>;
+        list(&str, bool) -> Result<Vec<String>>;
+        exists(&str) -> Result<bool>;
+        remove(&str) -> Result<()>;
+        forget_versions() -> ();
+        worth_opening() -> usize;
+        memory() -> u64;
+        size() -> Option<u64>;
+        next_chunk(&Arc<Pool>, &Interrupt) -> Result<Option<Bytes>>;
+        write(&[u8]) -> Result<()>;
+        commit(bool) -> Result<()>;
+    }
+}

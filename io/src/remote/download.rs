@@ -1,0 +1,206 @@
+//! A range of an object as a stream. Its pieces are fetched many at once, and handed over in order.
+
+use std::collections::VecDeque;
+use std::ops::Range;
+use std::sync::Arc;
+use std::sync::mpsc::RecvTimeoutError;
+use std::time::Duration;
+
+use wds_core::{Bytes, Error, Kind, Result};
+
+use super::cache::Cache;
+use super::fault::Tried;
+use super::gate::Share;
+use super::object::Object;
+use super::transfer::{self, Transfer};
+use super::{Remote, Task};
+use crate::failure::{cannot, stopped, thread_panicked};
+use crate::pool::{Loan, Pool};
+use crate::unix::Interrupt;
+
+/// How often a waiting download looks whether it is stopped, or may ask for more.
+const GLANCE: Duration = Duration::from_millis(5);
+
+/// With the body that goes on after it, if the server sent the whole object.
+type Fetched = Result<(Bytes, Option<Transfer>)>;
+
+pub(crate) struct Download {
+    remote: Arc<Remote>,
+    object: Arc<Object>,
+    share: Share,
+    /// What no piece covers yet.
+    unclaimed: Range<u64>,
+    pieces: VecDeque<(Range<u64>, Task<Fetched>)>,
+    /// The last piece came from a body with the whole object, so the next should too.
+    is_sequential: bool,
+    has_noted_length: bool,
+}
+
+impl Download {
+    pub(super) fn new(remote: Arc<Remote>, object: Arc<Object>, bytes: Range<u64>) -> Self {
+        let (share, has_noted_length) = (remote.gate.enter(), bytes.end < u64::MAX);
+        if has_noted_length {
+            remote.gate.note_length(bytes.end - bytes.start);
+        }
+        Self {
+            remote,
+            object,
+            share,
+            unclaimed: bytes,
+            pieces: VecDeque::new(),
+            is_sequential: false,
+            has_noted_length,
+        }
+    }
+
+    pub fn size(&self) -> Option<u64> {
+        self.object.size()
+    }
+
+    /// `None` is the end.
+    pub fn next_chunk(&mut self, pool: &Arc<Pool>, interrupt: &Interrupt) -> Result<Option<Bytes>> {
+        let (range, fetched) = loop {
+            self.claim(pool, None);
+            match self.pieces.front().map(|(range, task)| (range, task.result.recv_timeout(GLANCE)))
+            {
+                Some((range, Ok(fetched))) => break (range.clone(), fetched),
+                Some((_, Err(RecvTimeoutError::Disconnected))) => return Err(thread_panicked()),
+                _ if interrupt.is_raised() => return Err(stopped()),
+                Some(_) => self.remote.gate.note_waiting(&self.share),
+                None if self.unclaimed.start < self.end() => std::thread::sleep(GLANCE),
+                None => return Ok(None),
+            }
+        };
+        self.drop_pieces(1);
+        let (bytes, open) = fetched?;
+        let is_last = (bytes.len() as u64) < range.end - range.start;
+        self.is_sequential = open.is_some();
+        if is_last || self.is_sequential {
+            self.drop_pieces(usize::MAX);
+            self.unclaimed.start = if is_last { self.unclaimed.end } else { range.end };
+        }
+        self.claim(pool, open);
+        Ok(Some(bytes).filter(|bytes| !bytes.is_empty()))
+    }
+
+    /// Starts as many pieces as it may.
+    fn claim(&mut self, pool: &Arc<Pool>, mut open: Option<Transfer>) {
+        let (gate, size) = (&self.remote.gate, self.object.size());
+        if let Some(size) = size.filter(|_| !std::mem::replace(&mut self.has_noted_length, true)) {
+            gate.note_length(size);
+        }
+        let can_fan_out =
+            size.is_some() && !self.is_sequential && self.object.honours_ranges() != Some(false);
+        let end = self.end();
+        // A short download is over before it could get in the way.
+        if can_fan_out
+            && end.saturating_sub(self.unclaimed.start) >= 2 * gate.piece
+            && gate.must_yield(&self.share)
+        {
+            return;
+        }
+        while self.unclaimed.start < end && (can_fan_out || self.pieces.is_empty()) {
+            let start = self.unclaimed.start;
+            // The last piece takes a short rest along. A block is then one chunk, and no sample is cut.
+            let range = start..if end - start < 2 * gate.piece { end } else { start + gate.piece };
+            if !gate.take(&mut self.share, range.end - start) {
+                return;
+            }
+            let piece = Piece {
+                object: self.object.clone(),
+                cache: self.remote.cache.clone(),
+                offset: start,
+                open: open.take(),
+            };
+            let (pool, length) = (pool.clone(), (range.end - start) as usize);
+            self.unclaimed.start = range.end;
+            self.pieces.push_back((
+                range,
+                self.remote.spawn(async move { piece.fetch(&pool, length).await }),
+            ));
+        }
+        gate.step_aside(&self.share);
+    }
+
+    fn end(&self) -> u64 {
+        self.unclaimed.end.min(self.size().unwrap_or(u64::MAX))
+    }
+
+    fn drop_pieces(&mut self, count: usize) {
+        for (range, _) in self.pieces.drain(..count.min(self.pieces.len())) {
+            self.remote.gate.give_back(&mut self.share, range.end - range.start);
+        }
+    }
+}
+
+impl Drop for Download {
+    fn drop(&mut self) {
+        self.drop_pieces(usize::MAX);
+        self.remote.gate.step_aside(&self.share);
+    }
+}
+
+struct Piece {
+    object: Arc<Object>,
+    cache: Option<Arc<Cache>>,
+    offset: u64,
+    open: Option<Transfer>,
+}
+
+impl Piece {
+    async fn fetch(mut self, pool: &Arc<Pool>, length: usize) -> Fetched {
+        let is_wasteful =
+            self.offset > 0 && self.open.is_none() && self.object.honours_ranges() == Some(false);
+        match &self.cache {
+            Some(cache) if is_wasteful => {
+                _ = self.object.copy.get_or_try_init(|| self.copy_all(cache, pool)).await?
+            }
+            None if is_wasteful => self.object.client.meters.warn(no_ranges(&self.object)),
+            _ => {}
+        }
+        let (buffer, filled) = self.fill(lend(pool, length)?).await?;
+        Ok((buffer.into_chunk(filled), self.open))
+    }
+
+    /// Takes from the cache what it holds, and gives it the rest.
+    async fn fill(&mut self, mut buffer: Loan) -> Tried<(Loan, usize)> {
+        let (object, offset, mut missing) = (&*self.object, self.offset, 0..buffer.as_ref().len());
+        if let Some(cache) = self.cache.as_ref().filter(|_| self.open.is_none()) {
+            (buffer, missing) = cache.read(object, offset, buffer).await?;
+        }
+        let start = offset + missing.start as u64;
+        let count =
+            transfer::fill(object, start, &mut buffer.as_mut()[missing.clone()], &mut self.open)
+                .await?;
+        if let Some(cache) = self.cache.as_ref().filter(|_| count > 0) {
+            buffer =
+                cache.write(object, start, buffer, missing.start..missing.start + count).await?;
+        }
+        let filled =
+            if count < missing.len() { missing.start + count } else { buffer.as_ref().len() };
+        Ok((buffer, filled))
+    }
+
+    /// One pass then serves every range of an object whose server sends only all of it.
+    async fn copy_all(&self, cache: &Arc<Cache>, pool: &Arc<Pool>) -> Result<()> {
+        const LENGTH: usize = 2 << 20;
+        let mut piece =
+            Self { object: self.object.clone(), cache: Some(cache.clone()), offset: 0, open: None };
+        loop {
+            if piece.fill(lend(pool, LENGTH)?).await?.1 < LENGTH {
+                return Ok(());
+            }
+            piece.offset += LENGTH as u64;
+        }
+    }
+}
+
+fn lend(pool: &Arc<Pool>, length: usize) -> Result<Loan> {
+    pool.lend(length).map_err(|error| cannot("make room for a download", &error))
+}
+
+fn no_ranges(object: &Object) -> Error {
+    let problem = "the server ignores ranges, so each read fetches all that comes before it too";
+    Error::new(Kind::NoRanges, problem, "Set `cache_dir`, or use a server that sends ranges")
+        .in_shard(&object.address)
+}

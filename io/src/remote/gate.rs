@@ -1,0 +1,125 @@
+//! Shares the memory for read-ahead among downloads. The earliest is needed soonest, and gets it first.
+
+use std::collections::BTreeMap;
+use std::sync::Mutex;
+use std::time::{Duration, Instant};
+
+use wds_core::Options;
+
+use crate::meters::lock;
+
+/// Each download may have so many pieces whatever the others hold.
+const OWN_PIECES: usize = 2;
+/// What a connection's own buffers grow to.
+const CONNECTION_MEMORY: u64 = 512 << 10;
+/// For so long after a download has waited for the network, later ones leave the link to it. They
+/// would only fill the budget, and then be stopped just when their turn comes.
+const RIGHT_OF_WAY: Duration = Duration::from_millis(100);
+
+pub(super) struct Gate {
+    /// The length of one request: long enough to hide its latency, and a small share of the budget.
+    pub piece: u64,
+    /// For the pieces beyond each download's own.
+    most_shared: usize,
+    connections: usize,
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    last_ticket: u64,
+    /// The downloads that could use more pieces, with when each last waited for the network.
+    wanting: BTreeMap<u64, Option<Instant>>,
+    shared: usize,
+    memory: u64,
+    /// About the length of the longest recent download.
+    typical_length: u64,
+}
+
+/// What one download holds.
+pub(super) struct Share {
+    ticket: u64,
+    pieces: usize,
+}
+
+impl Gate {
+    pub fn new(options: &Options) -> Self {
+        let piece = (options.memory_budget / 100).clamp(256 << 10, 8 << 20);
+        let piece = 1 << piece.ilog2();
+        let most_shared =
+            (options.memory_budget / 4 / footprint(piece)).min(options.connections) as usize;
+        Self {
+            piece,
+            most_shared,
+            connections: options.connections as usize,
+            state: Mutex::default(),
+        }
+    }
+
+    pub fn enter(&self) -> Share {
+        let mut state = lock(&self.state);
+        state.last_ticket += 1;
+        Share { ticket: state.last_ticket, pieces: 0 }
+    }
+
+    /// Returns whether the download may have one more piece.
+    pub fn take(&self, share: &mut Share, length: u64) -> bool {
+        let mut state = lock(&self.state);
+        if share.pieces >= OWN_PIECES {
+            state.wanting.entry(share.ticket).or_default();
+            if state.shared >= self.most_shared
+                || state.wanting.range(..share.ticket).next().is_some()
+            {
+                return false;
+            }
+            state.shared += 1;
+        }
+        share.pieces += 1;
+        state.memory += footprint(length);
+        true
+    }
+
+    pub fn give_back(&self, share: &mut Share, length: u64) {
+        let mut state = lock(&self.state);
+        state.shared -= usize::from(share.pieces > OWN_PIECES);
+        share.pieces -= 1;
+        state.memory -= footprint(length);
+    }
+
+    pub fn note_waiting(&self, share: &Share) {
+        lock(&self.state)
+            .wanting
+            .entry(share.ticket)
+            .and_modify(|waited| *waited = Some(Instant::now()));
+    }
+
+    pub fn must_yield(&self, share: &Share) -> bool {
+        let is_starved =
+            |waited: &Option<Instant>| waited.is_some_and(|time| time.elapsed() < RIGHT_OF_WAY);
+        lock(&self.state).wanting.range(..share.ticket).any(|(_, waited)| is_starved(waited))
+    }
+
+    /// The download can use no further piece for now.
+    pub fn step_aside(&self, share: &Share) {
+        lock(&self.state).wanting.remove(&share.ticket);
+    }
+
+    pub fn note_length(&self, length: u64) {
+        let mut state = lock(&self.state);
+        state.typical_length = length.max(state.typical_length / 8 * 7).max(1);
+    }
+
+    pub fn worth_opening(&self) -> usize {
+        let room = self.most_shared as u64 * self.piece;
+        room.checked_div(lock(&self.state).typical_length).unwrap_or(0).min(self.connections as u64)
+            as usize
+    }
+
+    pub fn memory(&self) -> u64 {
+        lock(&self.state).memory
+    }
+}
+
+fn footprint(length: u64) -> u64 {
+    length + length.min(CONNECTION_MEMORY)
+}

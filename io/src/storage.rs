@@ -1,0 +1,161 @@
+//! Everything that an address can name: files, streams, commands and servers.
+
+use std::fs;
+use std::ops::Range;
+use std::sync::{Arc, OnceLock};
+
+use wds_core::source::{Entry, Location, Surroundings};
+use wds_core::{Options, Result};
+
+use crate::command::CommandStream;
+use crate::failure::{cannot, in_the_way};
+use crate::local::{GLOB_RULES, Local, bad_glob};
+use crate::meters::Meters;
+use crate::pool::Pool;
+use crate::remote::Remote;
+use crate::source::{Source, Stream};
+use crate::staged::Staged;
+use crate::unix::{self, Interrupt};
+
+pub(crate) const WHOLE: Range<u64> = 0..u64::MAX;
+
+/// The local machine, and the servers that it can reach under some options. It starts threads for
+/// the network with the first URL, and ends them when it is dropped.
+pub struct Storage {
+    options: Options,
+    pub(crate) meters: Arc<Meters>,
+    remote: OnceLock<Result<Arc<Remote>>>,
+}
+
+impl Storage {
+    /// Opens nothing yet.
+    pub fn new(options: &Options) -> Self {
+        Self { options: options.clone(), meters: Arc::default(), remote: OnceLock::new() }
+    }
+
+    pub(crate) fn remote(&self) -> Result<&Arc<Remote>> {
+        let started = self.remote.get_or_init(|| Remote::start(&self.options, self.meters.clone()));
+        started.as_ref().map_err(Clone::clone)
+    }
+
+    /// The network, if any URL has been used.
+    pub(crate) fn started_remote(&self) -> Option<&Remote> {
+        self.remote.get()?.as_deref().ok()
+    }
+
+    /// Only a download heeds `bytes`.
+    pub(crate) fn open(&self, address: &str, bytes: Range<u64>) -> Result<Source> {
+        Ok(Source::Stream(match Location::of(address) {
+            Location::Path(path) => {
+                let opened = unix::open(&path).and_then(|file| Ok((file.metadata()?, file)));
+                match opened.map_err(|error| cannot("open the shard", &error))? {
+                    (metadata, file) if metadata.is_file() => {
+                        return Ok(Source::File(file, metadata.len()));
+                    }
+                    (_, file) => Stream::Pipe(file),
+                }
+            }
+            Location::StandardInput => Stream::Pipe(
+                unix::standard_input().map_err(|error| cannot("open standard input", &error))?,
+            ),
+            Location::Command(command) => Stream::Command(
+                CommandStream::start(command, &self.options, self.meters.clone())?.into(),
+            ),
+            _ => Stream::Download(self.remote()?.download(address, bytes)?.into()),
+        }))
+    }
+
+    /// A small file or object, which appears only when it is complete.
+    pub(crate) fn write(&self, address: &str, bytes: &[u8], overwrite: bool) -> Result<()> {
+        if !is_remote(address) {
+            return Staged::with_content(address, bytes)?.commit(overwrite);
+        }
+        let upload = || {
+            let mut upload = self.remote()?.upload(address, bytes.len() as u64)?;
+            upload.write(bytes)?;
+            upload.commit(overwrite)
+        };
+        upload().map_err(|error| error.in_shard(address))
+    }
+
+    /// Fails unless objects can be made under such a URL.
+    pub(crate) fn check_writable(&self, address: &str) -> Result<()> {
+        self.remote()
+            .and_then(|remote| remote.upload(address, 0))
+            .map(drop)
+            .map_err(|error| error.in_shard(address))
+    }
+
+    /// Fails if an object has this address.
+    pub(crate) fn check_free(&self, address: &str) -> Result<()> {
+        if self.has_object(address)? { Err(in_the_way(address)) } else { Ok(()) }
+    }
+
+    pub(crate) fn has_object(&self, address: &str) -> Result<bool> {
+        Ok(is_remote(address)
+            && self.remote()?.exists(address).map_err(|error| error.in_shard(address))?)
+    }
+
+    /// For leftovers, which do no harm if they stay.
+    pub(crate) fn discard(&self, address: &str) {
+        if is_remote(address) {
+            let _ = self.remote().and_then(|remote| remote.remove(address));
+        } else {
+            let _ = fs::remove_file(address);
+        }
+    }
+
+    fn list(&self, folder: &str, is_deep: bool) -> Result<Vec<String>> {
+        self.remote()?.list(folder, is_deep).map_err(|error| error.in_shard(folder))
+    }
+}
+
+pub(crate) fn is_remote(address: &str) -> bool {
+    matches!(Location::of(address), Location::Remote(_))
+}
+
+impl Surroundings for Storage {
+    fn variable(&self, name: &str) -> Option<String> {
+        Local.variable(name)
+    }
+
+    fn entry(&self, path: &str) -> Option<Entry> {
+        Local.entry(path)
+    }
+
+    fn list_folder(&self, path: &str) -> Result<Vec<String>> {
+        if is_remote(path) {
+            self.list(&format!("{}/", path.trim_end_matches('/')), false)
+        } else {
+            Local.list_folder(path)
+        }
+    }
+
+    fn glob(&self, pattern: &str) -> Result<Vec<String>> {
+        if !is_remote(pattern) {
+            return Local.glob(pattern);
+        }
+        let fixed = &pattern[..pattern.find(['*', '[']).unwrap_or(pattern.len())];
+        let (folder, rest) = pattern.split_at(fixed.rfind('/').map_or(0, |slash| slash + 1));
+        let wanted = glob::Pattern::new(rest).map_err(bad_glob)?;
+        let names = self.list(folder, rest.contains('/'))?.into_iter();
+        Ok(names
+            .filter(|name| wanted.matches_with(name, GLOB_RULES))
+            .map(|name| format!("{folder}{name}"))
+            .collect())
+    }
+
+    fn read(&self, path: &str, limit: u64) -> Result<Vec<u8>> {
+        if !is_remote(path) {
+            return Local.read(path, limit);
+        }
+        let read = || {
+            let mut stream = Stream::Download(self.remote()?.download(path, 0..limit)?.into());
+            stream.read_to_end(
+                &Pool::new(),
+                &Interrupt::new().map_err(|error| cannot("make a pipe", &error))?,
+            )
+        };
+        read().map_err(|error| error.in_shard(path))
+    }
+}
