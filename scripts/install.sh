@@ -19,7 +19,10 @@ install -d "$prefix"/{bin,include/wds,lib/pkgconfig,lib/cmake/wds}
 install -m 644 "$root"/include/wds.{h,hpp} "$prefix/include"
 install -m 644 "$root"/include/wds/*.hpp "$prefix/include/wds"
 install -m 644 "$built/libwds.a" "$prefix/lib"
-install "$built/libwds.so" "$prefix/lib/libwds.so.$version"
+# Cargo's own shared library would also export the C functions of a dependency, crc-fast.
+"${CC:-cc}" -shared -o "$prefix/lib/libwds.so.$version" -Wl,--whole-archive "$built/libwds.a" -Wl,--no-whole-archive \
+  -Wl,--version-script,"$root/ffi/install/exports.map" -Wl,-soname,"libwds.so.$major" \
+  -Wl,--gc-sections,--no-undefined,-z,relro,-z,now,-z,noexecstack -lpthread -ldl -lm
 ln -sf "libwds.so.$version" "$prefix/lib/libwds.so.$major"
 ln -sf "libwds.so.$major" "$prefix/lib/libwds.so"
 if [ -e "$built/wds" ]; then

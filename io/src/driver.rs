@@ -259,6 +259,9 @@ impl Driver {
             let demand = state.schedule.machine.collect(read);
             self.wake_all(&mut state, Sleeper::Consumer);
             if demand != Demand::Wait {
+                let room = state.schedule.machine.spare_memory();
+                drop(state);
+                self.pool.trim(room);
                 return demand;
             }
             state = self.sleep(state, Sleeper::Pump);

@@ -16,6 +16,9 @@
 //! # Ok::<(), wds_io::Error>(())
 //! ```
 
+// What leads to a feature that is left out is still compiled, and can never run.
+#![cfg_attr(not(feature = "object-stores"), allow(dead_code, unreachable_code, unused_mut))]
+
 /// Methods of a type without values, which stands in for a feature that is left out.
 #[cfg(not(feature = "object-stores"))]
 macro_rules! never_called {

@@ -17,7 +17,6 @@ pub(super) struct Fault {
     pub outlook: Outlook,
     pub status: Option<StatusCode>,
     /// Where S3 says that the bucket lies.
-    #[cfg_attr(not(feature = "object-stores"), expect(dead_code))]
     pub region: Option<String>,
 }
 
