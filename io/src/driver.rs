@@ -226,8 +226,9 @@ impl Driver {
 
     /// Serves a read until it is over. A stream can stall, so each has a thread of its own for this.
     fn pump(&self, mut stream: Stream, mut read: Read, interrupt: &Interrupt) {
-        if !stream.can_seek() {
-            read.forbid_rewind();
+        match &mut stream {
+            Stream::Download(download) => download.rank_as(read.id()),
+            _ => read.forbid_rewind(),
         }
         let mut is_first = true;
         loop {

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use wds_core::{Bytes, Options, Result};
+use wds_core::{Bytes, Options, ReadId, Result};
 
 use crate::failure::built_without;
 use crate::meters::Meters;
@@ -29,6 +29,7 @@ impl Remote {
         forget_versions() -> ();
         worth_opening() -> usize;
         memory() -> u64;
+        rank_as(ReadId) -> ();
         size() -> Option<u64>;
         next_chunk(&Arc<Pool>, &Interrupt) -> Result<Option<Bytes>>;
         write(&[u8]) -> Result<()>;

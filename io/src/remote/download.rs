@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::sync::mpsc::RecvTimeoutError;
 use std::time::Duration;
 
-use wds_core::{Bytes, Error, Kind, Result};
+use wds_core::{Bytes, Error, Kind, ReadId, Result};
 
 use super::cache::Cache;
 use super::fault::Tried;
@@ -51,6 +51,11 @@ impl Download {
             is_sequential: false,
             has_noted_length,
         }
+    }
+
+    /// Says how soon it is needed, before the first chunk.
+    pub fn rank_as(&mut self, read: ReadId) {
+        self.share.rank_as(read);
     }
 
     pub fn size(&self) -> Option<u64> {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
-use wds_core::Options;
+use wds_core::{Options, ReadId};
 
 use crate::meters::lock;
 
@@ -15,6 +15,9 @@ const CONNECTION_MEMORY: u64 = 512 << 10;
 /// For so long after a download has waited for the network, later ones leave the link to it. They
 /// would only fill the budget, and then be stopped just when their turn comes.
 const RIGHT_OF_WAY: Duration = Duration::from_millis(100);
+
+/// The loader's read comes first, since threads do not open reads in their order.
+type Ticket = (Option<ReadId>, u64);
 
 pub(super) struct Gate {
     /// The length of one request: long enough to hide its latency, and a small share of the budget.
@@ -29,7 +32,7 @@ pub(super) struct Gate {
 struct State {
     last_ticket: u64,
     /// The downloads that could use more pieces, with when each last waited for the network.
-    wanting: BTreeMap<u64, Option<Instant>>,
+    wanting: BTreeMap<Ticket, Option<Instant>>,
     shared: usize,
     memory: u64,
     /// About the length of the longest recent download.
@@ -38,8 +41,14 @@ struct State {
 
 /// What one download holds.
 pub(super) struct Share {
-    ticket: u64,
+    ticket: Ticket,
     pieces: usize,
+}
+
+impl Share {
+    pub fn rank_as(&mut self, read: ReadId) {
+        self.ticket.0 = Some(read);
+    }
 }
 
 impl Gate {
@@ -59,7 +68,7 @@ impl Gate {
     pub fn enter(&self) -> Share {
         let mut state = lock(&self.state);
         state.last_ticket += 1;
-        Share { ticket: state.last_ticket, pieces: 0 }
+        Share { ticket: (None, state.last_ticket), pieces: 0 }
     }
 
     /// Returns whether the download may have one more piece.
