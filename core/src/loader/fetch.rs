@@ -6,6 +6,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::feed::Notes;
+use super::kept::KeptOffsets;
 use super::read::{Lookup, Read, ReadId, Task};
 use super::slots::{Slot, Slots};
 use super::ticket::Ticket;
@@ -16,6 +17,9 @@ use crate::{Kind, Parser, Result, Sample, Shard};
 
 pub(super) struct Fetch {
     shard: Arc<Shard>,
+    shard_number: u64,
+    /// The samples whose offsets are being read.
+    looked_up: Range<u64>,
     /// A stream reads its shard from the start. Otherwise the offsets are read, and then a range.
     pub is_stream: bool,
     /// The next window may want more of this stream.
@@ -35,9 +39,11 @@ pub(super) struct Fetch {
 }
 
 impl Fetch {
-    pub fn new(shard: Arc<Shard>, is_stream: bool) -> Self {
+    pub fn new(shard: Arc<Shard>, shard_number: u64, is_stream: bool) -> Self {
         Self {
             shard,
+            shard_number,
+            looked_up: 0..0,
             is_stream,
             may_go_on: false,
             wanted: VecDeque::new(),
@@ -68,30 +74,27 @@ impl Fetch {
         self.wanted.is_empty() && !self.may_go_on
     }
 
-    pub fn issue(&mut self, id: ReadId, rules: &Arc<Rules>) -> Option<Read> {
+    pub fn issue(&mut self, id: ReadId, rules: &Arc<Rules>, kept: &KeptOffsets) -> Option<Read> {
         if !mem::replace(&mut self.has_started, true) {
-            let samples = self.samples();
-            match self.shard.record().and_then(|record| record.offsets().zip(Some(record))) {
-                Some((address, record)) if !self.is_stream => {
-                    let (bytes, file_size) =
-                        (offsets::place_of(&samples), offsets::file_size(record));
-                    let lookup = Lookup {
-                        bytes: Vec::new(),
-                        length: (bytes.end - bytes.start) as usize,
-                        file_size,
-                        outcome: None,
-                    };
-                    self.ticket.offer(
-                        id,
-                        Arc::new(Shard::new(address)),
-                        Some(bytes),
-                        Task::Look(lookup),
-                    );
-                }
-                _ => self.offer_parser(id, Span::From(samples.start), rules),
+            if let Some(offsets) = kept.get(self.shard_number).filter(|_| !self.is_stream) {
+                self.offer_parser(id, self.span_among(0, offsets), rules);
+            } else if self.is_stream || self.offer_lookup(id, kept).is_none() {
+                self.offer_parser(id, Span::From(self.samples().start), rules);
             }
         }
         self.ticket.issue()
+    }
+
+    fn offer_lookup(&mut self, id: ReadId, kept: &KeptOffsets) -> Option<()> {
+        let record = self.shard.record()?;
+        let (file, file_size) = (Shard::new(record.offsets()?), offsets::file_size(record));
+        self.looked_up =
+            if kept.has_room_for(file_size) { 0..record.samples() } else { self.samples() };
+        let bytes = offsets::place_of(&self.looked_up);
+        let length = (bytes.end - bytes.start) as usize;
+        let lookup = Lookup { bytes: Vec::new(), length, file_size, outcome: None };
+        self.ticket.offer(id, Arc::new(file), Some(bytes), Task::Look(lookup));
+        Some(())
     }
 
     fn samples(&self) -> Range<u64> {
@@ -109,14 +112,21 @@ impl Fetch {
         &mut self,
         read: &mut Read,
         rules: &Arc<Rules>,
+        kept: &mut KeptOffsets,
         notes: &mut Notes,
     ) -> Option<Need> {
         match &mut read.task {
             Task::Look(Lookup { outcome: None, .. }) => return Some(Need::Input),
             Task::Look(lookup) => {
                 notes.counters.bytes_read += lookup.bytes.len() as u64;
-                match self.span_from(lookup)? {
-                    Ok(span) => self.offer_parser(read.id, span, rules),
+                match self.offsets_from(lookup)? {
+                    Ok(offsets) => {
+                        let span = self.span_among(self.looked_up.start, &offsets);
+                        self.offer_parser(read.id, span, rules);
+                        if self.looked_up != self.samples() && kept.has_room_for(lookup.file_size) {
+                            kept.keep(self.shard_number, offsets);
+                        }
+                    }
                     // Never skipped: the samples are whole, and it is the index that needs mending.
                     Err(error) => self.end = Some(Err(error)),
                 }
@@ -132,18 +142,24 @@ impl Fetch {
         need
     }
 
-    fn span_from(&self, lookup: &Lookup) -> Option<Result<Span>> {
+    fn offsets_from(&self, lookup: &Lookup) -> Option<Result<Vec<u64>>> {
         let record: &Record = self.shard.record()?;
-        let offsets = match lookup.outcome.as_ref()? {
+        Some(match lookup.outcome.as_ref()? {
             Err(error) if error.kind() != Kind::NotFound => {
                 Err(error.clone().in_shard(record.offsets()?))
             }
             Ok(()) if lookup.bytes.len() == lookup.length => offsets::decode(record, &lookup.bytes),
             _ => Err(offsets::unfit(record)),
-        };
+        })
+    }
+
+    /// `offsets` are those of the samples from `start` on.
+    fn span_among(&self, start: u64, offsets: &[u64]) -> Span {
+        let Range { start: first, end } = self.samples();
         let mut wanted: Vec<_> = self.wanted.iter().map(|(index, _)| *index).collect();
         wanted.dedup();
-        Some(offsets.map(|offsets| Span::Samples { first: self.samples().start, offsets, wanted }))
+        let offsets = offsets[(first - start) as usize..=(end - start) as usize].to_vec();
+        Span::Samples { first, offsets, wanted }
     }
 
     /// Fills the slots whose samples have come, or are known not to come.

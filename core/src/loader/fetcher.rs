@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use super::feed::{MOST_READS, Notes};
 use super::fetch::Fetch;
+use super::kept::KeptOffsets;
 use super::slots::{Slot, Slots};
 use super::{Read, ReadId};
 use crate::compact::sorted;
@@ -25,6 +26,7 @@ pub(super) struct Fetcher {
     census: Arc<Census>,
     rules: Arc<Rules>,
     pub slots: Slots,
+    pub kept_offsets: KeptOffsets,
     fetches: BTreeMap<ReadId, Fetch>,
     /// Those that no host has.
     waiting: BTreeSet<ReadId>,
@@ -50,6 +52,7 @@ impl Fetcher {
             census: census.clone(),
             rules: rules.clone(),
             slots,
+            kept_offsets: KeptOffsets::default(),
             fetches: BTreeMap::new(),
             waiting: BTreeSet::new(),
             streams: BTreeMap::new(),
@@ -130,7 +133,8 @@ impl Fetcher {
     }
 
     fn open(&mut self, shard: u64, is_stream: bool) -> Option<ReadId> {
-        let (id, fetch) = (self.next_id, Fetch::new(Arc::new(self.shards.get(shard)?), is_stream));
+        let (id, fetch) =
+            (self.next_id, Fetch::new(Arc::new(self.shards.get(shard)?), shard, is_stream));
         self.next_id.0 += 1;
         self.memory += fetch.memory();
         self.fetches.insert(id, fetch);
@@ -145,7 +149,7 @@ impl Fetcher {
         may_go_on: bool,
         notes: &mut Notes,
     ) {
-        self.update(id, |fetch, slots| {
+        self.update(id, |fetch, slots, _| {
             for (sample, slot) in wanted {
                 fetch.want(sample - shard_start, *slot);
                 slots.set(*slot, Slot::Awaiting(id), 0);
@@ -163,7 +167,7 @@ impl Fetcher {
 
     fn end_streams(&mut self, streams: BTreeMap<u64, ReadId>) {
         for id in streams.into_values() {
-            self.update(id, |fetch, _| fetch.may_go_on = false);
+            self.update(id, |fetch, _, _| fetch.may_go_on = false);
         }
     }
 
@@ -171,11 +175,11 @@ impl Fetcher {
     fn update<T>(
         &mut self,
         id: ReadId,
-        change: impl FnOnce(&mut Fetch, &mut Slots) -> T,
+        change: impl FnOnce(&mut Fetch, &mut Slots, &mut KeptOffsets) -> T,
     ) -> Option<T> {
         let fetch = self.fetches.get_mut(&id)?;
         self.memory -= fetch.memory();
-        let result = change(fetch, &mut self.slots);
+        let result = change(fetch, &mut self.slots, &mut self.kept_offsets);
         if fetch.is_waiting() && !fetch.is_done() {
             self.waiting.insert(id);
         } else {
@@ -196,7 +200,7 @@ impl Fetcher {
             return None;
         }
         let rules = self.rules.clone();
-        self.update(id, |fetch, _| fetch.issue(id, &rules))?
+        self.update(id, |fetch, _, kept| fetch.issue(id, &rules, kept))?
     }
 
     /// Whether no read that is out can bring the next batch nearer, and one that waits can.
@@ -216,8 +220,8 @@ impl Fetcher {
     pub fn collect(&mut self, read: &mut Read, notes: &mut Notes) -> Option<Need> {
         self.fetches.get(&read.id).filter(|fetch| fetch.ticket.is_for(read))?;
         let rules = self.rules.clone();
-        let need = self.update(read.id, |fetch, slots| {
-            let need = fetch.collect(read, &rules, notes);
+        let need = self.update(read.id, |fetch, slots, kept| {
+            let need = fetch.collect(read, &rules, kept, notes);
             fetch.route(slots, notes);
             need
         })?;
@@ -240,7 +244,7 @@ impl Fetcher {
     }
 
     pub fn memory(&self) -> u64 {
-        self.memory + self.slots.memory()
+        self.memory + self.slots.memory() + self.kept_offsets.memory()
     }
 
     pub fn unused_id(&self) -> ReadId {

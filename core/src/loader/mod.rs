@@ -4,6 +4,7 @@ mod dealt;
 mod feed;
 mod fetch;
 mod fetcher;
+mod kept;
 mod planned;
 mod queue;
 mod read;

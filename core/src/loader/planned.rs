@@ -53,6 +53,9 @@ impl Planned {
         let mut fetcher =
             Fetcher::new(shards, plan.census(), rules, Slots::new(options.shuffle), first_id);
         fetcher.stored_run = plan.stored_run(&lane);
+        if options.shuffle {
+            fetcher.kept_offsets.most_memory = options.memory_budget / 16;
+        }
         let unshuffled_window = (UNSHUFFLED_WINDOW_BYTES.min(options.memory_budget / 8)
             / footprint.sample_bytes)
             .max(1);

@@ -22,6 +22,7 @@ pub struct Host<'a> {
     largest_chunk: u64,
     pub peak_memory: u64,
     pub bytes_served: u64,
+    pub offsets_reads: u64,
 }
 
 /// Shards with their manifests and offsets files.
@@ -122,6 +123,7 @@ impl<'a> Host<'a> {
             largest_chunk,
             peak_memory: 0,
             bytes_served: 0,
+            offsets_reads: 0,
             makes_room: true,
             offsets: &[],
         })
@@ -156,7 +158,10 @@ impl<'a> Host<'a> {
         if (self.open.len() as u64) < self.most_open
             || (self.makes_room && self.loader.awaits_new_read())
         {
-            self.open.extend(self.loader.next_read().map(|read| (read, 0)));
+            let read = self.loader.next_read();
+            self.offsets_reads +=
+                read.iter().filter(|read| read.shard().url().ends_with(".o")).count() as u64;
+            self.open.extend(read.map(|read| (read, 0)));
         }
         let chosen = self.generator.below(self.open.len() as u64) as usize;
         let Some((read, position)) = self.open.get_mut(chosen) else { return };

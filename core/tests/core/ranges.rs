@@ -55,6 +55,15 @@ fn an_epoch_over_all_readers_reads_each_byte_once_and_gives_the_stored_samples()
 }
 
 #[test]
+fn a_shuffled_epoch_reads_a_small_offsets_file_once() {
+    let data = Counted::new(dataset(&[300, 300]));
+    let mut host =
+        Host::indexed(&data, "shuffle=true block_samples=4 window_samples=20", 0).unwrap();
+    host.most_open = 1;
+    assert_eq!((host.epoch().unwrap().len(), host.offsets_reads), (600, 2));
+}
+
+#[test]
 fn a_resume_at_nine_tenths_reads_two_windows_at_most_before_its_first_batch() {
     const WINDOW: u64 = 100;
     let data = Counted::new(varied(&[1500, 2500]));

@@ -55,7 +55,7 @@ impl Download {
 
     /// Says how soon it is needed, before the first chunk.
     pub fn rank_as(&mut self, read: ReadId) {
-        self.share.rank_as(read);
+        self.remote.gate.rank(&mut self.share, read);
     }
 
     pub fn size(&self) -> Option<u64> {
@@ -124,7 +124,10 @@ impl Download {
                 self.remote.spawn(async move { piece.fetch(&pool, length).await }),
             ));
         }
-        gate.step_aside(&self.share);
+        // The first answer may show that there is much more to ask for.
+        if self.has_noted_length || self.is_sequential {
+            gate.step_aside(&self.share);
+        }
     }
 
     fn end(&self) -> u64 {

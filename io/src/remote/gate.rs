@@ -45,12 +45,6 @@ pub(super) struct Share {
     pieces: usize,
 }
 
-impl Share {
-    pub fn rank_as(&mut self, read: ReadId) {
-        self.ticket.0 = Some(read);
-    }
-}
-
 impl Gate {
     pub fn new(options: &Options) -> Self {
         let piece = (options.memory_budget / 100).clamp(256 << 10, 8 << 20);
@@ -69,6 +63,13 @@ impl Gate {
         let mut state = lock(&self.state);
         state.last_ticket += 1;
         Share { ticket: (None, state.last_ticket), pieces: 0 }
+    }
+
+    /// Keeps the download's turn from now on. Otherwise a later one that hears from its server first
+    /// could take the shared pieces, and hold them while it waits for room in the budget.
+    pub fn rank(&self, share: &mut Share, read: ReadId) {
+        share.ticket.0 = Some(read);
+        lock(&self.state).wanting.insert(share.ticket, None);
     }
 
     /// Returns whether the download may have one more piece.

@@ -1,0 +1,36 @@
+//! Small offsets files, read whole and kept. A shuffled epoch comes back to a shard for each of its
+//! blocks, which then take one read instead of two.
+
+use std::collections::BTreeMap;
+
+/// Fetching this much takes little longer than fetching a few bytes.
+const LARGEST_FILE: u64 = 128 << 10;
+
+#[derive(Default)]
+pub(super) struct KeptOffsets {
+    by_shard: BTreeMap<u64, Vec<u64>>,
+    memory: u64,
+    /// Nothing is evicted: shards come at random, so no file is worth more than another.
+    pub most_memory: u64,
+}
+
+impl KeptOffsets {
+    pub fn has_room_for(&self, file_size: u64) -> bool {
+        file_size <= LARGEST_FILE && self.memory + file_size <= self.most_memory
+    }
+
+    pub fn keep(&mut self, shard: u64, offsets: Vec<u64>) {
+        self.by_shard.entry(shard).or_insert_with(|| {
+            self.memory += 8 * offsets.len() as u64;
+            offsets
+        });
+    }
+
+    pub fn get(&self, shard: u64) -> Option<&[u64]> {
+        self.by_shard.get(&shard).map(Vec::as_slice)
+    }
+
+    pub fn memory(&self) -> u64 {
+        self.memory
+    }
+}
