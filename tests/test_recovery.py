@@ -18,7 +18,7 @@ def test_a_thousand_faults_leave_the_epochs_as_they_were(nginx, s3, tmp_path):
     wds("repack", local, "--max-count=100", "-o", "s3://data/faulty/%d.tar", env=s3_environment(s3.url))
     wds("repack", local, "--max-count=100", "-o", nginx.www / "gz/%d.tar.gz")
     expected, faults = contents(local), collections.Counter()
-    for seed in range(2):
+    for seed in range(3):
         with proxy(nginx.url, 0.45, seed) as web, proxy(s3.url, 0.45, seed) as store:
             env = s3_environment(store.url)
             assert contents(f"{web.url}/gz/{{0..2}}.tar.gz", *HASTY) == expected
