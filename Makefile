@@ -7,9 +7,10 @@ VIEWER := $(CURDIR)/build/viewer
 OPTIONAL_VIEWER = if scripts/tool.sh wasm-tools; then $(MAKE) --no-print-directory viewer; else rm -rf "$(VIEWER)"; \
 	echo "Left out for want of Node or a wasm32 compiler: the viewer and the npm package" >&2; [ -z "$$CI" ]; fi
 
-.PHONY: build wasm viewer install stage demo test lint header bench clean
+.PHONY: build wasm viewer install stage demo demo-train test lint header bench clean
 
 build:
+	@[ "$$(uname -m)" != x86_64 ] || scripts/tool.sh nasm >/dev/null || echo "Without NASM, JPEG decoding is slower" >&2
 	cargo build --locked --release --package wds-ffi --package wds-cli
 
 wasm:
@@ -28,6 +29,9 @@ stage: build
 
 demo: stage
 	scripts/demo.sh "$(STAGE)" build/demo
+
+demo-train: stage
+	@scripts/demo-train.sh "$(STAGE)" build/trainer
 
 test: build
 	$(OPTIONAL_VIEWER)

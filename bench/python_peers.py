@@ -2,8 +2,10 @@
 
 import argparse
 import http.client
+import io
 import json
 import multiprocessing
+import random
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -79,6 +81,59 @@ def time_dali(
     return {"seconds": time.perf_counter() - start}
 
 
+def time_dali_crops(
+    shards: list[str], side: int, samples: int, settings: dict[str, int], fast_idct: bool
+) -> dict[str, float]:
+    """The decoder that reads only the crop's region, with torchvision's ranges. The crops are not even touched."""
+    from nvidia.dali import Pipeline, fn
+
+    indexes = [str(Path(shard).with_suffix(".idx")) for shard in shards]
+    start = time.perf_counter()
+    pipeline = Pipeline(device_id=None, **settings)
+    with pipeline:
+        jpegs = fn.readers.webdataset(paths=shards, index_paths=indexes, ext=["jpg"])
+        regions = fn.decoders.image_random_crop(
+            jpegs, random_area=[0.08, 1.0], random_aspect_ratio=[3 / 4, 4 / 3], use_fast_idct=fast_idct
+        )
+        pipeline.set_outputs(fn.resize(regions, size=[side, side]))
+    pipeline.build()
+    for _ in range(samples // settings["batch_size"]):
+        pipeline.run()
+    return {"seconds": time.perf_counter() - start}
+
+
+def random_box(width: int, height: int) -> tuple[int, int, int, int]:
+    """The rule of torchvision's random resized crop, but with the whole image after ten failures."""
+    for _ in range(10):
+        area, ratio = width * height * random.uniform(0.08, 1), (4 / 3) ** random.uniform(-1, 1)
+        across, down = round((area * ratio) ** 0.5), round((area / ratio) ** 0.5)
+        if across <= width and down <= height:
+            left, top = random.randint(0, width - across), random.randint(0, height - down)
+            return left, top, left + across, top + down
+    return 0, 0, width, height
+
+
+def crop_with_pillow(shards: list[str], side: int) -> None:
+    """It skips webdataset's own decoder, which copies each image once more."""
+    import webdataset
+    from PIL import Image
+
+    for sample in webdataset.WebDataset(shards, shardshuffle=False):
+        image = Image.open(io.BytesIO(sample["jpg"]))
+        np.asarray(image.resize((side, side), Image.Resampling.BILINEAR, random_box(*image.size)))
+
+
+def time_pillow_crops(shards: list[str], side: int, processes: int) -> dict[str, float]:
+    import webdataset  # noqa: F401
+    from PIL import Image
+
+    Image.init()
+    start = time.perf_counter()
+    with multiprocessing.get_context("fork").Pool(processes) as pool:
+        pool.starmap(crop_with_pillow, [(shards[number::processes], side) for number in range(processes)])
+    return {"seconds": time.perf_counter() - start}
+
+
 def time_shard_writer(shards: list[str], pattern: str, max_count: int) -> dict[str, float]:
     """The samples are bytes in memory, so that nothing is encoded."""
     import webdataset
@@ -110,6 +165,8 @@ def main() -> None:
         "webdataset": time_webdataset,
         "files": time_files,
         "dali": time_dali,
+        "dali-crops": time_dali_crops,
+        "pillow-crops": time_pillow_crops,
         "shard-writer": time_shard_writer,
         "wds2idx": time_wds2idx,
     }

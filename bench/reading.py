@@ -17,11 +17,15 @@ TARGETS = {
 DEFAULT_BUDGET = 256_000_000
 
 
-def best_dali(workload: Workload, shuffle: bool = False) -> Contender:
-    """Tries DALI's settings, and enters it with the fastest."""
+def index_for_dali(workload: Workload) -> None:
     for shard in workload.shards:
         if not shard.with_suffix(".idx").exists():
             run([WDS2IDX, shard, shard.with_suffix(".idx")])
+
+
+def best_dali(workload: Workload, shuffle: bool = False) -> Contender:
+    """Tries DALI's settings, and enters it with the fastest."""
+    index_for_dali(workload)
     trials = []
     for batch_size in (10, 25, 100, 400):
         for threads, dynamic in ((1, False), (2, False), (2, True)):

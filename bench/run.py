@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 
 import browser
+import decoding
 import epochs
 import network
 import reading
@@ -33,6 +34,7 @@ def main() -> None:
     parts["shuffle"] = partial(epochs.shuffled, data["photo"], data["text"], programs)
     parts["scale"] = partial(epochs.scale, data["text"], programs)
     parts["mixing"] = partial(epochs.mixing, data["text"], programs)
+    parts["decode"] = partial(decoding.crops, data["photo"], programs)
     parts["network"] = partial(network.stream, data["photo"], programs)
     parts["node"] = partial(browser.package, data["text"])
     parts["viewer"] = partial(browser.viewer, data["photo"], data["text"], programs)

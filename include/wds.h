@@ -18,7 +18,7 @@
  * unless the status is negative; then it is yours to free.
  *
  * Text. Strings end with a zero byte. Those that you pass are UTF-8, except that keys and field names
- * are any bytes. Payloads have no terminator and no promised alignment.
+ * are any bytes. A sample's payloads have no terminator and no promised alignment.
  *
  * Threads. A handle may move between threads. Calls that take it as const may run at the same time;
  * any other call needs it alone. Different handles are independent, a machine and its reads
@@ -55,6 +55,16 @@ typedef struct wds_error wds_error;
 typedef struct wds_batch wds_batch;
 /** The neighbouring members of a shard that share a key. */
 typedef struct wds_sample wds_sample;
+/** A decoded column of a batch. */
+typedef struct wds_tensor wds_tensor;
+/** The changes that a map asks for. It is valid during that call. */
+typedef struct wds_edit wds_edit;
+/** Arrays that are to become one field. */
+typedef struct wds_arrays wds_arrays;
+
+/* As in dlpack.h, which you need only to look inside them. */
+struct DLManagedTensor;
+struct DLManagedTensorVersioned;
 
 /**
  * How a call went. Errors are negative, and more of them may be added.
@@ -128,6 +138,39 @@ extern "C" {
  * The library's version, such as "1.2.3". The string is static.
  */
 const char *wds_version(void);
+
+/**
+ * A new, empty list of arrays.
+ */
+wds_arrays *wds_arrays_new(void);
+
+/**
+ * Adds a copy of a row-major array of `size` bytes. Its name may be empty. `dtype` is NumPy's name for
+ * its numbers, such as "float16" or "int8".
+ */
+wds_status wds_arrays_add(wds_arrays *arrays,
+                          const char *name,
+                          const char *dtype,
+                          const uint64_t *shape,
+                          size_t rank,
+                          const void *data,
+                          size_t size,
+                          wds_error **error);
+
+/**
+ * Encodes the arrays as a field's name says: "npy" for one, "npz" or "ten" for several, and then
+ * ".gz". The bytes are valid until the next call on this handle.
+ */
+wds_status wds_arrays_encode(wds_arrays *arrays,
+                             const char *field,
+                             const void **data,
+                             size_t *size,
+                             wds_error **error);
+
+/**
+ * Frees a list of arrays.
+ */
+void wds_arrays_free(wds_arrays *arrays);
 
 /**
  * The number of samples, repeats included.
@@ -270,6 +313,57 @@ int64_t wds_error_offset(const wds_error *error);
  * Frees an error or a warning.
  */
 void wds_error_free(wds_error *error);
+
+/**
+ * Has `map` called for each sample, before it is decoded and after earlier maps. The calls come on the
+ * loader's threads, several at once, and ahead of the batches. `map` must not use the loader. `finish`
+ * may be null. It is called once after the last call, or at once if this fails. This must come before the
+ * first batch.
+ */
+wds_status wds_loader_add_map(wds_loader *loader,
+                              void (*map)(void *context, const wds_sample *sample, wds_edit *edit),
+                              void (*finish)(void *context),
+                              void *context,
+                              wds_error **error);
+
+/**
+ * For a map's random choices. They then repeat after a resume, and for any number of threads.
+ */
+uint64_t wds_edit_seed(const wds_edit *edit);
+
+/**
+ * Replaces or adds a field, with a copy of these bytes, when the map returns.
+ */
+void wds_edit_set(wds_edit *edit, const char *name, const void *data, size_t size);
+
+/**
+ * Takes a field away when the map returns.
+ */
+void wds_edit_remove(wds_edit *edit, const char *name);
+
+/**
+ * Leaves the sample out. It becomes a hole in its batch, and counts among "filtered_samples".
+ */
+void wds_edit_drop_sample(wds_edit *edit);
+
+/**
+ * Makes the sample an error of the kind "map_failed", to which the option "on_error" applies.
+ */
+void wds_edit_fail(wds_edit *edit, const char *reason);
+
+/**
+ * Takes the memory of tensors from `allocate`, for example to have it pinned. It must be aligned to 8,
+ * and null is an error. wds recycles none of it: `release` gets it back when its batch and all its DLPack
+ * forms are gone, which can be after the loader. Both are called on any thread, several at once, and must
+ * not use the loader. `finish` may be null. It is called once after the last call, or at once if this
+ * fails. This must come before the first batch.
+ */
+wds_status wds_loader_set_allocator(wds_loader *loader,
+                                    void *(*allocate)(void *context, size_t size),
+                                    void (*release)(void *context, void *memory, size_t size),
+                                    void (*finish)(void *context),
+                                    void *context,
+                                    wds_error **error);
 
 /**
  * Opens a loader on paths, brace lists, globs, folders, list files, manifests, "pipe:COMMAND" or "-". Reading
@@ -544,6 +638,47 @@ void wds_read_fail(wds_read *read,
  * Frees a read. Freeing one that has not been told to close makes its machine fail.
  */
 void wds_read_free(wds_read *read);
+
+/**
+ * The tensor with this name, or null if the option "decode" asks for none.
+ */
+const wds_tensor *wds_batch_tensor(const wds_batch *batch, const char *name);
+
+/**
+ * The tensor at a position, or null past the end.
+ */
+const wds_tensor *wds_batch_tensor_at(const wds_batch *batch, size_t position);
+
+/**
+ * The column's name, with an ending such as ".lengths" if it describes that column.
+ */
+const char *wds_tensor_name(const wds_tensor *tensor);
+
+/**
+ * NumPy's name for the type of its numbers, such as "uint8" or "float32". The string is static.
+ */
+const char *wds_tensor_dtype(const wds_tensor *tensor);
+
+/**
+ * Its length along each of its `rank` axes.
+ */
+const uint64_t *wds_tensor_shape(const wds_tensor *tensor, size_t *rank);
+
+/**
+ * Its numbers in row-major order, aligned for their type. The size is in bytes.
+ */
+const void *wds_tensor_data(const wds_tensor *tensor, size_t *size);
+
+/**
+ * The tensor as DLPack, without a copy. It outlives the batch, and you may write to it. Its memory is
+ * used again only after its deleter has been called, as a framework that takes it over will do.
+ */
+struct DLManagedTensor *wds_tensor_to_dlpack(const wds_tensor *tensor);
+
+/**
+ * The same in the form of DLPack 1.
+ */
+struct DLManagedTensorVersioned *wds_tensor_to_dlpack_versioned(const wds_tensor *tensor);
 
 /**
  * Opens a writer for a pattern such as "train-%06d.tar", "train-%06d.tar.gz" or "pipe:COMMAND". It

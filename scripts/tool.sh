@@ -107,6 +107,19 @@ case ${1:?name a tool} in
   python-test) python_environment "$root/tests/requirements.txt" ;;
   python-bench) python_environment "$root/bench/requirements.txt" ;;
   python-torch) python_torch ;;
+  libtorch)
+    python=$(python_torch)
+    folder=${python%/bin/python}
+    [ -d "$folder/share/cmake/Torch" ] || folder=$("$python" -c 'import torch; print(torch.__path__[0])')
+    # Neither package has Gloo's headers.
+    [ -d /usr/include/gloo ] || apt_install libgloo-dev
+    echo "$folder"
+    ;;
+  speech)
+    folder=/usr/share/pocketsphinx/test/data
+    [ -d $folder ] || apt_install pocketsphinx-testdata
+    echo $folder
+    ;;
   wasm-rust) wasm_rust ;;
   node) program node nodejs ;;
   nginx) PATH=$PATH:/usr/sbin program nginx nginx-light ;;

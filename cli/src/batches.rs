@@ -1,6 +1,7 @@
 //! `wds batches`.
 
 use std::borrow::Cow;
+use std::collections::BTreeMap;
 use std::io;
 use std::path::{Path, PathBuf};
 
@@ -37,6 +38,14 @@ struct Line<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     key_hex: Option<Vec<String>>,
     padding: usize,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    tensors: BTreeMap<&'a str, Form<'a>>,
+}
+
+#[derive(Serialize)]
+struct Form<'a> {
+    dtype: &'static str,
+    shape: &'a [u64],
 }
 
 impl Batches {
@@ -91,7 +100,16 @@ fn print_json(output: &mut Output, batch: &Batch) -> io::Result<()> {
     let is_lossy = keys.iter().any(|key| matches!(key, Cow::Owned(_)));
     let key_hex =
         is_lossy.then(|| batch.into_iter().map(|sample| hex::encode(sample.key())).collect());
-    output.json(&Line { step: batch.step(), keys, key_hex, padding: batch.padding() })
+    let tensors = batch.tensors().iter().map(|tensor| {
+        (tensor.name(), Form { dtype: tensor.element().name(), shape: tensor.shape() })
+    });
+    output.json(&Line {
+        step: batch.step(),
+        keys,
+        key_hex,
+        padding: batch.padding(),
+        tensors: tensors.collect(),
+    })
 }
 
 fn print_text(output: &mut Output, batch: &Batch) -> io::Result<()> {
@@ -102,6 +120,11 @@ fn print_text(output: &mut Output, batch: &Batch) -> io::Result<()> {
     }
     if batch.padding() > 0 {
         output.text(format_args!("\t(padding {})", batch.padding()))?;
+    }
+    for tensor in batch.tensors() {
+        output.text("\t(")?;
+        output.name(tensor.name().as_bytes())?;
+        output.text(format_args!(": {} {:?})", tensor.element().name(), tensor.shape()))?;
     }
     output.end_line()
 }

@@ -20,6 +20,21 @@ pub struct Bench {
     /// Print the result as a line of JSON.
     #[arg(long)]
     json: bool,
+    /// Decode this field as an image too. It is short for a column of --decode.
+    #[arg(long, value_name = "FIELD", help_heading = "Decoding")]
+    image: Option<String>,
+    /// The side of the decoded images.
+    #[arg(
+        long,
+        value_name = "N",
+        default_value_t = 224,
+        requires = "image",
+        help_heading = "Decoding"
+    )]
+    size: u32,
+    /// A random resized crop, the middle, or the whole image squeezed.
+    #[arg(long, default_value = "center", value_parser = ["random", "center", "none"], requires = "image", help_heading = "Decoding")]
+    crop: String,
     #[command(flatten)]
     epoch: Epoch,
 }
@@ -36,7 +51,11 @@ struct Run {
 }
 
 impl Bench {
-    pub fn run(self) -> Outcome {
+    pub fn run(mut self) -> Outcome {
+        if let Some(field) = &self.image {
+            self.epoch
+                .add_column(&format!("{field}:image(size={}, crop={})", self.size, self.crop));
+        }
         let options = self.epoch.options()?;
         if options.resample && options.steps_per_epoch == 0 {
             return Err(
@@ -52,6 +71,7 @@ impl Bench {
                 run.bytes += field.data().len() as u64;
                 run.checksum += touch(black_box(field.data()));
             }
+            batch.tensors().iter().for_each(|tensor| _ = black_box(touch(tensor.data())));
         }
         run.seconds = start.elapsed().as_secs_f64();
         let counters = loader.counters()?;

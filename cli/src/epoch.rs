@@ -24,6 +24,11 @@ impl Epoch {
         self.flags.0.with_environment(&Local)
     }
 
+    /// Adds an entry to `decode`.
+    pub fn add_column(&mut self, column: &str) {
+        self.flags.0.decode += &format!(",{column}");
+    }
+
     pub fn loader(&self) -> Result<Loader> {
         let mut loader = Loader::open(&self.sources, &self.flags.0)?;
         self.resume(|state| loader.resume(state).and_then(|()| Ok(loader.position()?.epoch)))?;

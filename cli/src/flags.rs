@@ -38,6 +38,7 @@ impl<const GROUPS: u8> Flags<GROUPS> {
         Options::describe().into_iter().filter_map(|option| {
             let (groups, heading) = match (option.topic, option.name) {
                 (Topic::Order, _) => (ORDER, "Order"),
+                (Topic::Decoding, _) => (ORDER, "Decoding"),
                 (Topic::Reading, "on_error" | "key_cut") => (READING | WRITING, "Reading"),
                 (Topic::Reading, _) => (READING, "Reading"),
                 (Topic::Writing, _) => (WRITING, "Writing"),

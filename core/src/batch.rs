@@ -1,8 +1,10 @@
 //! The samples of one training step.
 
+use std::sync::Arc;
+
 use smallvec::SmallVec;
 
-use crate::Sample;
+use crate::{Sample, Tensor};
 
 /// The samples of one step. It outlives the loader that made it.
 #[derive(Clone, Debug)]
@@ -11,6 +13,7 @@ pub struct Batch {
     pub(crate) step: u64,
     pub(crate) padding: usize,
     pub(crate) memory: u64,
+    pub(crate) tensors: Option<Arc<Vec<Tensor>>>,
 }
 
 impl Batch {
@@ -27,6 +30,29 @@ impl Batch {
     /// How many samples at the end are repeats that only fill the batch.
     pub fn padding(&self) -> usize {
         self.padding
+    }
+
+    /// What the option `decode` asks for.
+    pub fn tensors(&self) -> &[Tensor] {
+        self.tensors.as_deref().map_or(&[], Vec::as_slice)
+    }
+
+    /// The tensor with this name.
+    pub fn tensor(&self, name: &str) -> Option<&Tensor> {
+        self.tensors().iter().find(|tensor| tensor.name() == name)
+    }
+
+    /// The same step with what a decoder has made of its samples.
+    pub fn decoded(&self, samples: Vec<Sample>, padding: usize, tensors: Vec<Tensor>) -> Self {
+        let memory = samples.iter().map(Sample::memory).sum::<u64>()
+            + tensors.iter().map(|tensor| tensor.data().len() as u64).sum::<u64>();
+        Self {
+            samples: samples.into(),
+            step: self.step,
+            padding,
+            memory,
+            tensors: Some(tensors.into()),
+        }
     }
 
     /// About how many bytes the batch keeps alive.

@@ -33,6 +33,8 @@ counters! {
     skipped_members,
     /// Samples left out for a missing field, a skipped error or a `__bad__` mark.
     skipped_samples,
+    /// Samples that the caller's map or filter dropped.
+    filtered_samples,
     /// Errors that `on_error = skip` turned into warnings.
     skipped_errors,
     /// Repeated fields that `on_duplicate` settled.

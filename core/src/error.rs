@@ -131,6 +131,8 @@ kinds! {
     BadList = "bad_list", Data;
     /// A field's bytes are not what its name says.
     BadField = "bad_field", Data;
+    /// The caller's map failed on a sample.
+    MapFailed = "map_failed", Data;
     /// Something is past a limit.
     Limit = "limit", Limit;
     /// This build cannot read the format or reach the source.
@@ -187,7 +189,8 @@ impl Error {
         Self::new(Kind::Usage, problem, remedy)
     }
 
-    pub(crate) fn limit(what: impl fmt::Display, limit: u64, option: &str) -> Self {
+    /// An error of kind [`Kind::Limit`], which names the option that sets it.
+    pub fn limit(what: impl fmt::Display, limit: u64, option: &str) -> Self {
         let problem = format!("{what}, which is past the limit of {limit}");
         Self::new(Kind::Limit, problem, format!("If that is as it should be, raise `{option}`"))
     }

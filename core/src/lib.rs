@@ -8,7 +8,7 @@
 //!   [`Batch`]es.
 //! - A [`write::Encoder`] turns samples into the bytes of a shard.
 //! - A [`survey::Survey`] outlines a shard for a [`Manifest`], or for a [`survey::Checker`].
-//! - [`codec`] decodes the fields that hold arrays.
+//! - [`codec`] decodes and encodes the fields that hold arrays.
 //!
 //! The `wds-io` crate is a host that reads files and pipes on several threads.
 
@@ -36,6 +36,7 @@ mod sniff;
 pub mod source;
 pub mod survey;
 mod tar;
+mod tensor;
 pub mod text;
 pub mod write;
 
@@ -47,8 +48,9 @@ pub use error::{Class, Error, Kind, Result, Warning};
 pub use loader::{Demand, Loader, Next, Position, Read, ReadId};
 pub use manifest::Manifest;
 pub use options::Options;
-pub use order::{Generator, Permutation, state::is_state};
+pub use order::{Generator, Permutation, augmentation_seed, state::is_state};
 pub use parser::{Parser, Pulled};
 pub use plan::{Footprint, Plan, PlannedBatch, Share};
 pub use sample::{Field, Sample};
 pub use source::{Shard, ShardList};
+pub use tensor::Tensor;

@@ -155,15 +155,23 @@ impl Sample {
         if self.store.chunk.is_none() && self.store.samples.len() == 1 && has_little_slack {
             return self;
         }
-        let field_bytes = self.fields().map(|field| field.name().len() + 1 + field.data().len());
+        self.with_fields(self.fields().map(|field| (field.name(), field.data())))
+    }
+
+    /// A sample with this one's key and place, and copies of these names and bytes as its fields.
+    pub fn with_fields<'a>(
+        &self,
+        fields: impl Iterator<Item = (&'a [u8], &'a [u8])> + Clone,
+    ) -> Self {
+        let field_bytes = fields.clone().map(|(name, data)| name.len() + 1 + data.len());
         let size = self.key().len() + 1 + field_bytes.sum::<usize>();
         let mut store = Store::new(self.store.shard.clone(), Buffer::with_capacity(size));
-        for field in self.fields() {
-            let (data, name) = (store.add_bytes(field.data()), store.add_name(field.name()));
+        for (name, data) in fields {
+            let (data, name) = (store.add_bytes(data), store.add_name(name));
             store.fields.push(FieldRecord { name, data });
         }
         store.add_sample(self.key(), self.index_in_shard(), self.offset());
-        store.into_samples().next().unwrap_or(self)
+        store.into_samples().next().unwrap_or_else(|| self.clone())
     }
 
     pub(crate) fn memory(&self) -> u64 {

@@ -110,7 +110,7 @@ pub extern "C" fn wds_sample_free(sample: Option<Box<Sample>>) {
     quietly(|| drop(sample));
 }
 
-fn payload(bytes: Option<&[u8]>, size: Option<&mut MaybeUninit<usize>>) -> *const c_void {
+pub fn payload(bytes: Option<&[u8]>, size: Option<&mut MaybeUninit<usize>>) -> *const c_void {
     if let Some(size) = size {
         size.write(bytes.map_or(0, <[u8]>::len));
     }

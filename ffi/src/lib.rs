@@ -3,15 +3,19 @@
 //!
 //! Handles cross as `Option<&T>`, `Option<&mut T>` and `Option<Box<T>>`, which are nullable pointers.
 
+mod arrays;
 mod batch;
 mod boundary;
 mod encoder;
 mod error;
 #[cfg(feature = "io")]
+mod hooks;
+#[cfg(feature = "io")]
 mod loader;
 mod machine;
 mod options;
 mod read;
+mod tensor;
 #[cfg(feature = "io")]
 mod writer;
 

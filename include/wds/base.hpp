@@ -28,6 +28,7 @@ struct Free {
   void operator()(wds_read* handle) const noexcept { wds_read_free(handle); }
   void operator()(wds_writer* handle) const noexcept { wds_writer_free(handle); }
   void operator()(wds_encoder* handle) const noexcept { wds_encoder_free(handle); }
+  void operator()(wds_arrays* handle) const noexcept { wds_arrays_free(handle); }
   void operator()(wds_batch* handle) const noexcept { wds_batch_free(handle); }
   void operator()(wds_sample* handle) const noexcept { wds_sample_free(handle); }
 };

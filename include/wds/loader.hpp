@@ -4,7 +4,7 @@
 
 #include <functional>
 
-#include "sample.hpp"
+#include "hooks.hpp"
 
 namespace wds {
 
@@ -105,6 +105,21 @@ class Loader : public detail::Reader<wds_loader, wds_loader_start_epoch, wds_loa
     wds_loader* handle = nullptr;
     detail::call(wds_loader_open, names.data(), names.size(), options.handle(), &handle);
     handle_.reset(handle);
+  }
+
+  /// Maps and filters see each sample before it is decoded, in the order in which they were added.
+  /// They and the allocator must be set before the first batch.
+  void add_map(Map map) {
+    detail::call(wds_loader_add_map, handle_.get(), detail::run_map, detail::finish<Map>, new Map(std::move(map)));
+  }
+  void add_filter(std::function<bool(Sample)> keeps) {
+    add_map([test = std::move(keeps)](Sample sample, Edit edit) {
+      if (!test(sample)) edit.drop_sample();
+    });
+  }
+  void set_allocator(Allocator allocator) {
+    detail::call(wds_loader_set_allocator, handle_.get(), detail::allocate, detail::release, detail::finish<Allocator>,
+                 new Allocator(std::move(allocator)));
   }
 
   /// Nothing at the end of the epoch.

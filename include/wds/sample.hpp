@@ -5,7 +5,7 @@
 #include <cstddef>
 #include <iterator>
 
-#include "base.hpp"
+#include "tensor.hpp"
 
 namespace wds {
 
@@ -119,6 +119,17 @@ class Batch {
   Sample operator[](std::size_t position) const { return sample_at(handle_.get(), position); }
   iterator begin() const noexcept { return {handle_.get(), 0}; }
   iterator end() const noexcept { return {handle_.get(), size()}; }
+
+  /// Throws std::out_of_range unless the option "decode" asks for it.
+  Tensor tensor(const std::string& name) const {
+    if (const wds_tensor* found = wds_batch_tensor(handle_.get(), name.c_str())) return Tensor(found);
+    throw std::out_of_range("the batch has no tensor \"" + name + '"');
+  }
+  std::vector<Tensor> tensors() const {
+    std::vector<Tensor> all;
+    while (const wds_tensor* next = wds_batch_tensor_at(handle_.get(), all.size())) all.emplace_back(next);
+    return all;
+  }
 
  private:
   detail::Owner<wds_batch> handle_;

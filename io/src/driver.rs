@@ -91,8 +91,19 @@ impl Driver {
 
     /// The consumer has taken something, or has changed what is wanted.
     pub fn room_changed(&self, state: &mut State) {
+        state.schedule.refill();
         self.offer_work(state);
         self.wake_all(state, Sleeper::Pump);
+    }
+
+    /// A read or a part has got further. Returns whether that has made room.
+    fn progressed(&self, state: &mut State) -> bool {
+        let has_made_room = state.schedule.refill();
+        if has_made_room {
+            self.room_changed(state);
+        }
+        self.wake_all(state, Sleeper::Consumer);
+        has_made_room
     }
 
     pub fn start_worker(self: &Arc<Self>, state: &mut State) -> io::Result<()> {
@@ -154,8 +165,16 @@ impl Driver {
                 state.schedule.parsed(read);
                 state
             }
+            Task::Decode(number, part) => {
+                let outcome = part.run();
+                let mut state = self.lock();
+                if let Some(decoding) = &mut state.schedule.decoding {
+                    decoding.ran(number, outcome);
+                }
+                state
+            }
         };
-        self.wake_all(&mut state, Sleeper::Consumer);
+        self.progressed(&mut state);
         state
     }
 
@@ -258,7 +277,9 @@ impl Driver {
         while !state.is_stopped {
             state.schedule.count_memory();
             let demand = state.schedule.machine.collect(read);
-            self.wake_all(&mut state, Sleeper::Consumer);
+            if self.progressed(&mut state) && demand == Demand::Wait {
+                continue;
+            }
             if demand != Demand::Wait {
                 let room = state.schedule.machine.spare_memory();
                 drop(state);

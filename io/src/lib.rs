@@ -30,6 +30,7 @@ macro_rules! never_called {
 }
 
 mod command;
+mod decoding;
 mod depth;
 mod driver;
 mod failure;
@@ -58,6 +59,7 @@ pub use random_access::{Part, RandomAccess};
 pub use storage::Storage;
 pub use wds_core::{
     Batch, Class, Counters, Error, Field, Format, Kind, Manifest, Options, Plan, Position, Result,
-    Sample, Shard, ShardList, Warning, manifest::Record, options,
+    Sample, Shard, ShardList, Tensor, Warning, codec, manifest::Record, options,
 };
+pub use wds_media::{Allocator, Edit, Memory, dlpack};
 pub use writer::{Writer, Written};

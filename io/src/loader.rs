@@ -4,10 +4,15 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use wds_core::{Batch, Counters, Error, Kind, Next, Options, Position, Result, ShardList, Warning};
+use wds_core::{
+    Batch, Counters, Error, Kind, Next, Options, Position, Result, Sample, ShardList, Warning,
+};
+use wds_media::{Allocator, Decoder, Edit};
 
+use crate::decoding::Decoding;
 use crate::driver::{Driver, Sleeper, State};
 use crate::failure::{cannot, inherited};
+use crate::pool::TensorPool;
 use crate::unix::Process;
 use crate::workers::thread_count;
 use crate::{Local, Storage};
@@ -24,6 +29,8 @@ const MOST_TAKEN_WARNINGS: usize = 64;
 /// As an iterator it yields one epoch, and ends after an error.
 pub struct Loader {
     driver: Arc<Driver>,
+    /// Until reading starts.
+    decoder: Option<Decoder>,
     threads: usize,
     workers_started: usize,
     owner: Process,
@@ -54,8 +61,12 @@ impl Loader {
 
     fn with_storage(shards: ShardList, options: &Options, storage: Storage) -> Result<Self> {
         let threads = thread_count(options);
-        let mut machine = wds_core::Loader::new(shards, &options.with_environment(&Local)?)?;
+        let mut options = options.with_environment(&Local)?;
+        let decoder = Decoder::new(&options, TensorPool::new())?;
+        options.decode.clear();
+        let mut machine = wds_core::Loader::new(shards, &options)?;
         Ok(Self {
+            decoder: Some(decoder),
             warnings: std::iter::from_fn(|| machine.next_warning()).collect(),
             driver: Driver::new(machine, threads, storage),
             threads,
@@ -66,6 +77,39 @@ impl Loader {
             step: 0,
             serves_requests: false,
             waited: Duration::ZERO,
+        })
+    }
+
+    /// Has `map` see each sample on the loader's threads, before it is decoded and after earlier maps.
+    /// Its errors follow `on_error` if they are of the data. This must come before the first batch.
+    pub fn add_map(
+        &mut self,
+        map: impl Fn(&Sample, &mut Edit) -> Result<()> + Send + Sync + 'static,
+    ) -> Result<()> {
+        self.unstarted_decoder().map(|decoder| decoder.add_map(Box::new(map)))
+    }
+
+    /// A map that drops the samples which `keeps` refuses. They become holes, and the steps stay the same.
+    pub fn add_filter(
+        &mut self,
+        keeps: impl Fn(&Sample) -> bool + Send + Sync + 'static,
+    ) -> Result<()> {
+        self.add_map(move |sample, edit| {
+            if !keeps(sample) {
+                edit.drop_sample();
+            }
+            Ok(())
+        })
+    }
+
+    /// Takes the memory of tensors from `allocator`, and recycles none. This must come before the first batch.
+    pub fn set_allocator(&mut self, allocator: impl Allocator + 'static) -> Result<()> {
+        self.unstarted_decoder().map(|decoder| decoder.set_allocator(Arc::new(allocator)))
+    }
+
+    fn unstarted_decoder(&mut self) -> Result<&mut Decoder> {
+        self.decoder.as_mut().ok_or_else(|| {
+            Error::usage("reading has begun", "Set maps and the allocator before the first batch")
         })
     }
 
@@ -90,6 +134,9 @@ impl Loader {
     fn wait_for_batches(&mut self) -> Result<()> {
         let driver = &self.driver;
         let mut state = driver.lock();
+        if let Some(decoder) = self.decoder.take().filter(|decoder| !decoder.is_idle()) {
+            state.schedule.decoding = Some(Decoding::new(decoder, self.threads));
+        }
         // The caller's thread is one of the threads: it works whenever it would otherwise wait.
         while self.workers_started < (self.threads - 1).max(1) {
             driver.start_worker(&mut state).map_err(|error| cannot("start a thread", &error))?;
@@ -133,6 +180,7 @@ impl Loader {
         self.check_process()?;
         let mut state = self.driver.lock();
         place(&mut state.schedule.machine)?;
+        state.schedule.decoding.iter_mut().for_each(Decoding::clear);
         self.driver.abandon_reads(&mut state);
         self.batches.clear();
         let machine = &state.schedule.machine;
@@ -202,7 +250,12 @@ impl Loader {
     /// The totals since the loader was made.
     pub fn counters(&self) -> Result<Counters> {
         self.check_process()?;
-        let mut counters = self.driver.lock().schedule.machine.counters().clone();
+        let schedule = &self.driver.lock().schedule;
+        let mut counters = schedule.machine.counters().clone();
+        if let Some(decoding) = &schedule.decoding {
+            (counters.samples, counters.batches) = (0, 0);
+            counters.add(&decoding.counters);
+        }
         counters.add(&self.driver.storage.meters.counters());
         counters.wait_microseconds = self.waited.as_micros() as u64;
         counters.batches -= self.batches.len() as u64;
@@ -227,7 +280,7 @@ fn take_batches(state: &mut State, batches: &mut VecDeque<Batch>) -> Result<bool
     }
     let mut taken = 0;
     while taken < MOST_TAKEN_BYTES {
-        match state.schedule.machine.next_batch()? {
+        match state.schedule.next_batch()? {
             Next::Batch(batch) => {
                 taken += batch.memory();
                 batches.push_back(batch);

@@ -2,11 +2,14 @@
 //! times faster.
 
 use std::io;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, Weak};
 
 use memmap2::MmapMut;
 use wds_core::Bytes;
+use wds_media::{Allocator, Heap, Memory};
 
+use crate::failure::cannot;
 use crate::meters::lock;
 use crate::unix::Process;
 
@@ -76,6 +79,32 @@ impl Pool {
 
     fn idle(&self) -> std::sync::MutexGuard<'_, Vec<MmapMut>> {
         lock(&self.idle)
+    }
+}
+
+/// Recycles the memory of tensors.
+pub(crate) struct TensorPool {
+    pool: Arc<Pool>,
+    largest: AtomicU64,
+}
+
+impl TensorPool {
+    pub fn new() -> Arc<Self> {
+        Arc::new(Self { pool: Pool::new(), largest: AtomicU64::new(0) })
+    }
+}
+
+impl Allocator for TensorPool {
+    fn allocate(&self, size: usize) -> wds_core::Result<Box<dyn Memory>> {
+        if size < SMALLEST {
+            return Heap.allocate(size);
+        }
+        let loan =
+            self.pool.lend(size).map_err(|error| cannot("make room for a tensor", &error))?;
+        // Columns of varying length leave buffers that fit no later batch.
+        let largest = self.largest.fetch_max(size as u64, Ordering::Relaxed).max(size as u64);
+        self.pool.trim(2 * largest);
+        Ok(Box::new(loan))
     }
 }
 

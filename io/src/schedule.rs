@@ -5,9 +5,11 @@ use std::io;
 use std::sync::Arc;
 
 use wds_core::source::Location;
-use wds_core::{Bytes, Demand, Read};
+use wds_core::{Bytes, Demand, Next, Read, Result};
+use wds_media::Part;
 
 use crate::Storage;
+use crate::decoding::Decoding;
 use crate::depth::Depth;
 use crate::failure::standard_input_used;
 use crate::file_job::{Chunk, FileJob};
@@ -23,6 +25,8 @@ pub(crate) enum Task {
     },
     /// With the next chunk, or with what the read already has.
     Parse(Read, Option<Chunk>),
+    /// With the number of its batch.
+    Decode(u64, Part),
 }
 
 /// A task that is possible, before it is claimed.
@@ -31,10 +35,12 @@ enum Choice {
     Open,
     Fetch(usize),
     Parse { job: usize, takes_chunk: bool },
+    Decode,
 }
 
 pub(crate) struct Schedule {
     pub machine: wds_core::Loader,
+    pub decoding: Option<Decoding>,
     /// In the order of their ids.
     jobs: Vec<FileJob>,
     /// A read that the machine has issued and no thread has taken.
@@ -58,6 +64,7 @@ impl Schedule {
             was_one_piece: false,
             storage,
             machine,
+            decoding: None,
             jobs: Vec::new(),
             unopened: None,
             other_reads: 0,
@@ -86,12 +93,39 @@ impl Schedule {
                 let job = &mut self.jobs[job];
                 Task::Parse(job.read.take()?, if takes_chunk { job.take_chunk() } else { None })
             }
+            Choice::Decode => {
+                let (number, part) = self.decoding.as_mut()?.claim()?;
+                Task::Decode(number, part)
+            }
         };
         self.count_memory();
         Some(task)
     }
 
+    pub fn next_batch(&mut self) -> Result<Next> {
+        match &mut self.decoding {
+            Some(decoding) => decoding.next_batch(&mut self.machine),
+            None => self.machine.next_batch(),
+        }
+    }
+
+    /// Hands finished batches on to be decoded. Returns whether that made room in the budget.
+    pub fn refill(&mut self) -> bool {
+        self.decoding.as_mut().is_some_and(|decoding| decoding.refill(&mut self.machine))
+    }
+
     fn choose(&mut self) -> Option<Choice> {
+        let Some(decoding) = self.decoding.as_ref().filter(|decoding| decoding.has_part()) else {
+            return self.choose_read();
+        };
+        if decoding.is_hungry {
+            return self.choose_read().or(Some(Choice::Decode));
+        }
+        // Bytes that are read just before they are decoded are still warm. Opening cannot wait so long.
+        self.choose_open().or(Some(Choice::Decode))
+    }
+
+    fn choose_read(&mut self) -> Option<Choice> {
         // Each job may hold two chunks. Beyond that they share two for each thread.
         let held: usize = self.jobs.iter().map(FileJob::chunks_held).sum();
         let window = if held < 2 * self.depth.reads { usize::MAX } else { 2 };
@@ -114,6 +148,10 @@ impl Schedule {
                 _ => position += 1,
             }
         }
+        self.choose_open()
+    }
+
+    fn choose_open(&mut self) -> Option<Choice> {
         // A read that starts over may have to pass later ones that wait for room.
         if self.jobs.len() + self.other_reads < self.most_open() || self.machine.awaits_new_read() {
             self.issue();
@@ -180,6 +218,7 @@ impl Schedule {
         let streams = downloads.max((self.other_reads * CHUNK) as u64);
         let held = self.jobs.iter().map(FileJob::memory).sum::<u64>() + streams;
         self.most_bytes_held = self.most_bytes_held.max(held);
-        self.machine.set_host_memory(self.most_bytes_held);
+        let decoding = self.decoding.as_ref().map_or(0, |decoding| decoding.memory(&self.machine));
+        self.machine.set_host_memory(self.most_bytes_held + decoding);
     }
 }

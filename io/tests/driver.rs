@@ -319,3 +319,28 @@ fn a_shard_of_another_size_fails_whichever_thread_opens_it() {
         assert_eq!(loader.next_batch().unwrap_err().kind(), Kind::Changed);
     }
 }
+
+#[test]
+fn maps_run_on_the_pool_and_a_panic_in_one_is_an_error() {
+    let folder = Folder::new();
+    let source = folder.write("a.tar", shard("", [8; 100]));
+    for threads in [1, 2, 5] {
+        let settings = format!("decode=n:integer batch_size=10 threads={threads}");
+        let mut loader = Loader::open([&source], &options(&settings)).unwrap();
+        loader.add_filter(|sample| sample.index_in_shard() % 5 == 0).unwrap();
+        let map = |sample: &Sample, edit: &mut wds_io::Edit| {
+            assert!(sample.index_in_shard() < 95, "a mistake in the caller's map");
+            edit.set("n", sample.key());
+            Ok(())
+        };
+        loader.add_map(map).unwrap();
+        for step in 0..9i64 {
+            let batch = loader.next_batch().unwrap().unwrap();
+            let expected = [10 * step, 10 * step + 5].map(i64::to_le_bytes).concat();
+            assert_eq!(batch.tensor("n").unwrap().data(), expected);
+        }
+        assert_eq!(loader.next_batch().unwrap_err().member(), Some(&b"0095"[..]));
+        loader.start_epoch(1).unwrap();
+        assert_eq!(loader.next_batch().unwrap().unwrap().samples().len(), 2);
+    }
+}

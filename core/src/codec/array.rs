@@ -20,9 +20,25 @@ macro_rules! elements {
                 match self { $(Self::$element => $name,)* }
             }
 
+            /// The name as a C string.
+            pub fn c_name(self) -> &'static std::ffi::CStr {
+                let terminated = match self { $(Self::$element => concat!($name, "\0"),)* };
+                std::ffi::CStr::from_bytes_until_nul(terminated.as_bytes()).unwrap_or_default()
+            }
+
             /// In bytes.
             pub fn size(self) -> usize {
                 match self { $(Self::$element => $size,)* }
+            }
+
+            /// The type that NumPy calls so.
+            pub fn named(name: &str) -> Option<Self> {
+                match name { $($name => Some(Self::$element),)* _ => None }
+            }
+
+            #[cfg(feature = "native")]
+            pub(super) fn code(self) -> &'static [u8] {
+                match self { $(Self::$element => $code,)* }
             }
 
             pub(super) fn with_code(code: &[u8]) -> Option<Self> {
@@ -47,6 +63,13 @@ elements! {
     Float64 = "float64", b"f8", 8;
 }
 
+impl Element {
+    /// The size of an array of this shape, or the largest number.
+    pub fn bytes_for(self, shape: &[u64]) -> u64 {
+        shape.iter().fold(self.size() as u64, |size, length| size.saturating_mul(*length))
+    }
+}
+
 /// An array, row-major and little-endian however it was stored.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -63,9 +86,8 @@ pub struct Array<'a> {
 
 impl<'a> Array<'a> {
     /// Fails unless the data has just the size that the shape needs.
-    pub(super) fn new(element: Element, shape: Vec<u64>, data: &'a [u8]) -> Result<Self> {
-        let needed =
-            shape.iter().fold(element.size() as u64, |size, length| size.saturating_mul(*length));
+    pub fn new(element: Element, shape: Vec<u64>, data: &'a [u8]) -> Result<Self> {
+        let needed = element.bytes_for(&shape);
         if needed != data.len() as u64 {
             let (name, found) = (element.name(), data.len());
             return Err(bad_field(format!(

@@ -1,6 +1,8 @@
 //! What a field's name says about its bytes, and the formats that hold arrays. Nothing is unpickled.
 
 mod array;
+#[cfg(feature = "native")]
+mod encode;
 mod npy;
 mod npz;
 mod ten;
@@ -8,6 +10,8 @@ mod ten;
 use std::borrow::Cow;
 
 pub use array::{Array, Element};
+#[cfg(feature = "native")]
+pub use encode::encode_arrays;
 
 use crate::{Error, Kind, Options, Result, compress};
 
@@ -81,15 +85,51 @@ impl Codec {
             Self::Npy => npy::decode(bytes).map(|array| vec![array]),
             Self::Npz => npz::decode(bytes, options),
             Self::Ten => ten::decode(bytes),
-            _ => Err(Error::usage(
-                format!("a field of {} holds no arrays", self.name()),
-                "Name a field that ends in npy, npz or ten",
-            )),
+            _ => Err(self.holds_no_arrays()),
         }
+    }
+
+    /// The codec of arrays whose bytes begin so. An empty list of arrays has no bytes.
+    pub fn of_arrays(bytes: &[u8]) -> Self {
+        match bytes {
+            [] | [b'~', ..] => Self::Ten,
+            [b'P', b'K', ..] => Self::Npz,
+            _ => Self::Npy,
+        }
+    }
+
+    fn holds_no_arrays(self) -> Error {
+        Error::usage(
+            format!("a field of {} holds no arrays", self.name()),
+            "Name a field that ends in npy, npz or ten",
+        )
     }
 }
 
-fn bad_field(problem: impl Into<String>) -> Error {
+/// A whole number as Python reads it: with a sign, underscores between digits, and space around it.
+pub fn integer(bytes: &[u8]) -> Result<i64> {
+    let text = text(bytes).unwrap_or_default().trim_start_matches('\u{feff}').trim();
+    let digits = text.strip_prefix(['+', '-']).unwrap_or(text);
+    let number = text
+        .replace('_', "")
+        .parse()
+        .ok()
+        .filter(|_| digits.split('_').all(|part| !part.is_empty()));
+    number.ok_or_else(|| {
+        let start = crate::text::printable(&bytes[..bytes.len().min(40)]);
+        bad_field(format!("\"{start}\" is no whole number of 64 bits"))
+    })
+}
+
+/// Strict UTF-8.
+pub fn text(bytes: &[u8]) -> Result<&str> {
+    str::from_utf8(bytes).map_err(|error| {
+        bad_field(format!("this text is not UTF-8 at byte {}", error.valid_up_to()))
+    })
+}
+
+/// An error of kind [`Kind::BadField`].
+pub fn bad_field(problem: impl Into<String>) -> Error {
     Error::new(
         Kind::BadField,
         problem,

@@ -4,8 +4,10 @@ use super::{Array, Element, bad_field};
 use crate::text::printable;
 use crate::{Error, Kind, Result};
 
+pub(super) const MAGIC: &[u8] = b"\x93NUMPY";
+
 pub(super) fn decode(bytes: &[u8]) -> Result<Array<'_>> {
-    let Some(rest) = bytes.strip_prefix(b"\x93NUMPY") else {
+    let Some(rest) = bytes.strip_prefix(MAGIC) else {
         return Err(bad_field("this is no .npy array"));
     };
     let malformed = || bad_field("the header of this .npy array is cut short or malformed");

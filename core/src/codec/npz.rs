@@ -14,6 +14,7 @@ pub(super) fn decode<'a>(bytes: &'a [u8], options: &Options) -> Result<Vec<Array
         let (start, end) =
             archive.get_entry(header.wayfinder()).map_err(|_| damaged())?.compressed_data_range();
         let stored = bytes.get(start as usize..end as usize).ok_or_else(damaged)?;
+        check_size(total.saturating_add(header.uncompressed_size_hint()), options)?;
         let is_intact = |file: &[u8]| {
             if compact::crc32(file) == header.crc32() { Ok(()) } else { Err(damaged()) }
         };
@@ -27,10 +28,7 @@ pub(super) fn decode<'a>(bytes: &'a [u8], options: &Options) -> Result<Vec<Array
         };
         // Entries may share their bytes, so the archive's size bounds nothing.
         total += array.data.len() as u64;
-        if total > options.max_member_size {
-            let what = format!("its arrays take {total} bytes or more");
-            return Err(Error::limit(what, options.max_member_size, "max_member_size"));
-        }
+        check_size(total, options)?;
         let path = header.file_path();
         let name = path.as_ref();
         array.name =
@@ -38,4 +36,12 @@ pub(super) fn decode<'a>(bytes: &'a [u8], options: &Options) -> Result<Vec<Array
         arrays.push(array);
     }
     Ok(arrays)
+}
+
+fn check_size(total: u64, options: &Options) -> Result<()> {
+    if total <= options.max_member_size {
+        return Ok(());
+    }
+    let what = format!("its arrays take {total} bytes or more");
+    Err(Error::limit(what, options.max_member_size, "max_member_size"))
 }

@@ -3,9 +3,9 @@
 use super::{Array, Element, bad_field};
 use crate::Result;
 
-const MAGIC: &[u8; 8] = b"~TenBin~";
+pub(super) const MAGIC: &[u8; 8] = b"~TenBin~";
 /// A chunk's payload is padded to a multiple of this.
-const ALIGNMENT: usize = 64;
+pub(super) const ALIGNMENT: usize = 64;
 
 pub(super) fn decode(bytes: &[u8]) -> Result<Vec<Array<'_>>> {
     let (mut arrays, mut rest) = (Vec::new(), bytes);

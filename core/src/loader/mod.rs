@@ -113,6 +113,12 @@ impl Loader {
                 "Call Options::with_environment first",
             ));
         }
+        if !options.decode.is_empty() {
+            return Err(Error::usage(
+                "only a loader with threads of its own decodes",
+                "Leave `decode` out",
+            ));
+        }
         let mut warnings: Vec<_> = shards.warnings().collect();
         let (order, rules) = if shards.has_counts() && !options.resample && !options.members {
             let plan = Plan::new(&shards, options)?;
@@ -355,6 +361,16 @@ impl Loader {
         &self.options
     }
 
+    /// Fails if a host that leaves samples out has skipped too many in a row. It has warned of each.
+    pub fn check_skip_run(&self, in_a_row: u64) -> Result<()> {
+        let limit = self.options.max_skip_run;
+        if in_a_row > limit {
+            Err(self.notes.warnings.too_many_skips(in_a_row, limit))
+        } else {
+            Ok(())
+        }
+    }
+
     fn feed(&self) -> Option<&(dyn Feed + 'static)> {
         match &self.activity {
             Activity::Running(feed) => Some(&**feed),
@@ -373,7 +389,8 @@ impl Loader {
         self.options.memory_budget.saturating_sub(self.host_memory)
     }
 
-    fn warn(&mut self, warning: Warning) {
+    /// Adds a warning of the host's own, under the same rules.
+    pub fn warn(&mut self, warning: Warning) {
         self.notes.counters.warnings += 1;
         self.notes.warnings.push(warning);
     }

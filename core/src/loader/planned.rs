@@ -121,7 +121,7 @@ impl Planned {
             }
         }
         self.fetcher.slots.batch_delivered();
-        Batch { padding: samples.len() - real, samples, step: portion.step, memory }
+        Batch { padding: samples.len() - real, samples, step: portion.step, memory, tensors: None }
     }
 }
 

@@ -24,6 +24,8 @@ pub enum Topic {
     Resources,
     /// Reading members instead of samples.
     Members,
+    /// How fields become tensors.
+    Decoding,
     /// How samples become shards.
     Writing,
     /// How servers and commands are reached. These may hold credentials.
@@ -170,6 +172,12 @@ options! {
         members: bool as bool = false;
         /// When members are not grouped, give a hard link its target's bytes instead of none.
         follow_hard_links: bool as bool = false;
+    }
+    Decoding {
+        /// The fields to deliver as tensors too, such as "image=jpg;png(size=224, crop=random), cls".
+        decode: String as String = String::new();
+        /// The limit on the size of one decoded image, sound or array, and on a column's padding.
+        max_decoded_size: u64 as Size = 512 << 20;
     }
     Writing {
         /// The most samples in a shard.

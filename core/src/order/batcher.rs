@@ -78,6 +78,7 @@ impl Batcher {
             step,
             padding,
             memory: mem::take(&mut self.memory),
+            tensors: None,
         }
     }
 

@@ -28,7 +28,7 @@ impl Generator {
     }
 
     /// A number that stands for some bytes, under a seed.
-    pub(crate) fn digest(seed: u64, bytes: &[u8]) -> u64 {
+    pub fn digest(seed: u64, bytes: &[u8]) -> u64 {
         let absorb = |digest: u64, piece: &[u8]| {
             let word = piece.iter().fold(0, |word, byte| word << 8 | u64::from(*byte));
             Self::keyed(&[digest, word]).bits()
@@ -40,6 +40,11 @@ impl Generator {
     pub fn bits(&mut self) -> u64 {
         self.state = self.state.wrapping_add(GOLDEN_GAMMA);
         mix(self.state)
+    }
+
+    /// A number from 0 up to 1.
+    pub fn fraction(&mut self) -> f64 {
+        (self.bits() >> 11) as f64 / (1u64 << 53) as f64
     }
 
     /// A number below `bound`, or 0 if there is none. The bias is below `bound` / 2^64.

@@ -1,6 +1,7 @@
 //! The order of samples. Users store it, by storing a seed, so everything here is frozen: the same
 //! options give the same order in every version and on every platform.
 
+mod augmentation;
 mod batcher;
 mod deal;
 mod generator;
@@ -8,6 +9,7 @@ mod permutation;
 mod shuffle;
 pub(crate) mod state;
 
+pub use augmentation::augmentation_seed;
 pub(crate) use batcher::Batcher;
 pub(crate) use deal::{Deal, Reader};
 pub use generator::Generator;
@@ -23,6 +25,7 @@ pub(crate) enum Purpose {
     ShuffleBuffer = 4,
     Blocks = 5,
     Window = 6,
+    Augmentation = 7,
 }
 
 impl Purpose {

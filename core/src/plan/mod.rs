@@ -13,6 +13,7 @@ use std::sync::Arc;
 
 pub(crate) use census::Census;
 pub(crate) use lane::{Lane, Portion, Window};
+pub(crate) use sizes::is_mixed;
 
 use crate::options::Tail;
 use crate::order::state::{self, Shape, State};

@@ -34,7 +34,7 @@ pub(super) fn epoch_length(census: &Census, options: &Options) -> Result<u64> {
     Ok(length.min(LONGEST_EPOCH))
 }
 
-pub(super) fn is_mixed(options: &Options) -> bool {
+pub(crate) fn is_mixed(options: &Options) -> bool {
     options.in_turn || !options.weights.is_empty()
 }
 

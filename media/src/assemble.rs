@@ -1,0 +1,203 @@
+//! The values of one column, put together as tensors.
+
+use wds_core::codec::Element;
+use wds_core::{Error, Kind, Result, Sample, Tensor};
+
+use crate::column::{Column, Content};
+use crate::decoder::Decoder;
+use crate::memory::Buffer;
+use crate::value::{Value, check_size};
+
+/// Each sample of the batch, with its value unless the field is missing.
+pub(crate) type Cells<'a> = Vec<(&'a Sample, Option<&'a Value>)>;
+
+pub(crate) fn in_sample(error: Error, sample: &Sample) -> Error {
+    error.in_shard(sample.url()).at(sample.offset()).in_member(sample.key())
+}
+
+/// A column that was decoded in place, once its slots have moved up over the holes.
+pub(crate) fn closed_up(
+    column: &Column,
+    mut buffer: Buffer,
+    slots: impl Iterator<Item = usize>,
+    cells: &Cells,
+) -> Result<Tensor> {
+    let (size, bytes) = (column.slot_size().unwrap_or(0), buffer.bytes());
+    let slots: Vec<_> = slots.collect();
+    let distinct = slots.chunk_by(|one, next| one < next).next().map_or(0, <[usize]>::len);
+    for (place, (slot, (_, value))) in slots.iter().zip(cells).enumerate() {
+        // What a repeat copies has moved already.
+        let source = if place < distinct { *slot } else { place % distinct };
+        if value.is_none() {
+            bytes[place * size..][..size].fill(0);
+        } else if source != place {
+            bytes.copy_within(source * size..(source + 1) * size, place * size);
+        }
+    }
+    let (element, shape) = column.least_form();
+    tensor(&column.name, element, with_first_axis(cells.len(), &shape.unwrap_or_default()), buffer)
+}
+
+/// A column whose values may differ in size, followed by the tensors that say how.
+pub(crate) fn gathered(column: &Column, cells: &Cells, decoder: &Decoder) -> Result<Vec<Tensor>> {
+    let joins_rows = matches!(&column.content, Content::Array(array) if array.joins_rows);
+    let (element, largest) = common_form(column, cells, joins_rows)?;
+    let main = if joins_rows {
+        joined(column, cells, (element, &largest), decoder)
+    } else {
+        padded(column, cells, (element, &largest), decoder)
+    }?;
+
+    let describe = |ending: &str, axes: &[u64], number: &dyn Fn(&Value, usize) -> u64| {
+        let count = axes.iter().product::<u64>() as usize;
+        let mut buffer = Buffer::new(&*decoder.allocator, cells.len() * count * 8)?;
+        let numbers = cells.iter().flat_map(|(_, value)| {
+            (0..count).map(|axis| value.map_or(0, |value| number(value, axis)))
+        });
+        buffer
+            .bytes()
+            .as_chunks_mut()
+            .0
+            .iter_mut()
+            .zip(numbers)
+            .for_each(|(bytes, number)| *bytes = number.to_le_bytes());
+        tensor(
+            &format!("{}.{ending}", column.name),
+            Element::Int64,
+            with_first_axis(cells.len(), axes),
+            buffer,
+        )
+    };
+    let lengths =
+        || describe("lengths", &[], &|value, _| value.shape.first().copied().unwrap_or(1));
+    let shapes = || describe("shapes", &[largest.len() as u64], &|value, axis| value.shape[axis]);
+    Ok(match &column.content {
+        Content::Integer => vec![main],
+        Content::Image(_) => vec![main, shapes()?],
+        Content::Array(_) if !joins_rows => vec![main, lengths()?, shapes()?],
+        Content::Audio(_) => {
+            vec![main, lengths()?, describe("rates", &[], &|value, _| value.rate.into())?]
+        }
+        _ => vec![main, lengths()?],
+    })
+}
+
+/// The type of all values, and the greatest length along each axis.
+fn common_form(column: &Column, cells: &Cells, joins_rows: bool) -> Result<(Element, Vec<u64>)> {
+    let (element, least) = column.least_form();
+    let mut values =
+        cells.iter().filter_map(|(sample, value)| Some((*sample, (*value)?))).peekable();
+    let Some((_, first)) = values.peek().copied() else {
+        return Ok((element, least.unwrap_or(vec![0])));
+    };
+    let mut largest = least.unwrap_or_else(|| first.shape.clone());
+    for (sample, value) in values {
+        let has_like_shape =
+            value.shape.len() == largest.len() && (!joins_rows || value.shape[1..] == largest[1..]);
+        if value.element != first.element || !has_like_shape {
+            let [this, other] =
+                [value, first].map(|value| format!("{} {:?}", value.element.name(), value.shape));
+            let problem = format!(
+                "the column \"{}\" has {this} here, and {other} in the same batch",
+                column.name
+            );
+            let remedy = if has_like_shape {
+                "Give the column a dtype"
+            } else {
+                "Store arrays whose shapes fit together"
+            };
+            return Err(in_sample(Error::new(Kind::FieldsDiffer, problem, remedy), sample));
+        }
+        largest
+            .iter_mut()
+            .zip(&value.shape)
+            .for_each(|(largest, length)| *largest = (*largest).max(*length));
+    }
+    Ok((first.element, largest))
+}
+
+fn joined(
+    column: &Column,
+    cells: &Cells,
+    (element, largest): (Element, &[u64]),
+    decoder: &Decoder,
+) -> Result<Tensor> {
+    let values = cells.iter().filter_map(|(_, value)| *value);
+    let rows = values.clone().fold(0u64, |rows, value| rows.saturating_add(value.shape[0]));
+    let shape = [&[rows], &largest[1..]].concat();
+    let (mut buffer, mut filled) =
+        (Buffer::new(&*decoder.allocator, element.bytes_for(&shape) as usize)?, 0);
+    for value in values {
+        buffer.bytes()[filled..][..value.data.len()].copy_from_slice(&value.data);
+        filled += value.data.len();
+    }
+    tensor(&column.name, element, shape, buffer)
+}
+
+fn padded(
+    column: &Column,
+    cells: &Cells,
+    (element, largest): (Element, &[u64]),
+    decoder: &Decoder,
+) -> Result<Tensor> {
+    let shape = with_first_axis(cells.len(), largest);
+    let (total, slot) = (element.bytes_for(&shape), element.bytes_for(largest) as usize);
+    let size =
+        |(_, value): &(&Sample, Option<&Value>)| value.map_or(0, |value| value.data.len() as u64);
+    let padding = total - cells.iter().map(size).sum::<u64>();
+    let what = || {
+        format!(
+            "padding the column \"{}\" to the shape {shape:?} of its largest values",
+            column.name
+        )
+    };
+    check_size(what, padding, decoder.options.max_decoded_size).map_err(|error| {
+        match cells.iter().max_by_key(|cell| size(cell)) {
+            Some((sample, _)) => in_sample(error, sample),
+            None => error,
+        }
+    })?;
+    let mut fill = Vec::new();
+    column.fill.write(element, &mut fill)?;
+    let mut buffer = Buffer::new(&*decoder.allocator, total as usize)?;
+    for (slot, (_, value)) in
+        buffer.bytes().chunks_exact_mut(slot.max(1)).zip(cells).filter(|_| total > 0)
+    {
+        match value {
+            Some(value) => place(slot, largest, &value.data, &value.shape, &fill),
+            None => pad(slot, &fill),
+        }
+    }
+    tensor(&column.name, element, shape, buffer)
+}
+
+/// Puts an array in the first corner of a larger one, and pads the rest.
+fn place(slot: &mut [u8], room: &[u64], data: &[u8], shape: &[u64], fill: &[u8]) {
+    if data.is_empty() || shape.len() < 2 || room[1..] == shape[1..] {
+        let (start, rest) = slot.split_at_mut(data.len());
+        start.copy_from_slice(data);
+        return pad(rest, fill);
+    }
+    let mut rows = data.chunks_exact(data.len() / shape[0] as usize);
+    for row in slot.chunks_exact_mut(slot.len() / room[0] as usize) {
+        place(row, &room[1..], rows.next().unwrap_or_default(), &shape[1..], fill);
+    }
+}
+
+fn pad(bytes: &mut [u8], fill: &[u8]) {
+    match fill {
+        [first, rest @ ..] if rest.iter().all(|byte| byte == first) => bytes.fill(*first),
+        _ => bytes.chunks_exact_mut(fill.len()).for_each(|number| number.copy_from_slice(fill)),
+    }
+}
+
+fn with_first_axis(length: usize, others: &[u64]) -> Vec<u64> {
+    [&[length as u64], others].concat()
+}
+
+fn tensor(name: &str, element: Element, shape: Vec<u64>, buffer: Buffer) -> Result<Tensor> {
+    let data = buffer.into_bytes(element.bytes_for(&shape) as usize);
+    Tensor::new(name, element, shape, data).ok_or_else(|| {
+        Error::new(Kind::Internal, "a tensor does not fit its memory", "Please report this")
+    })
+}

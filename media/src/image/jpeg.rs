@@ -1,0 +1,176 @@
+//! JPEG through libjpeg's interface, which can decode just a region, and at a half, a quarter or an eighth.
+
+use std::ffi::{CStr, c_int};
+use std::mem;
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+
+use mozjpeg_sys::J_COLOR_SPACE::{JCS_CMYK, JCS_EXT_RGBA, JCS_GRAYSCALE, JCS_YCCK};
+use mozjpeg_sys::{
+    JWRN_HIT_MARKER, JWRN_HUFF_BAD_CODE, JWRN_JPEG_EOF, JWRN_MUST_RESYNC, jpeg_common_struct,
+    jpeg_create_decompress, jpeg_crop_scanline, jpeg_decompress_struct, jpeg_destroy_decompress,
+    jpeg_error_mgr, jpeg_mem_src, jpeg_progress_mgr, jpeg_read_header, jpeg_read_scanlines,
+    jpeg_skip_scanlines, jpeg_start_decompress, jpeg_std_error,
+};
+use wds_core::Result;
+
+use super::geometry::{Region, Size};
+use super::pipeline::Request;
+use super::pixels::Pixels;
+use super::whole::damaged;
+
+/// Each scan of a progressive file is a pass over the whole image. Real files have about ten.
+const MOST_SCANS: c_int = 500;
+/// The colours at a cut edge differ, for want of their neighbours.
+const CHROMA_MARGIN: f64 = 2.0;
+
+/// libjpeg's handlers must not return, so they unwind with this. That runs no panic hook, and prints nothing.
+struct Failure(String);
+
+pub(super) fn decode(bytes: &[u8], request: &mut Request, pixels: &mut Pixels) -> Result<()> {
+    // SAFETY: all zeros is the state of these C structs before they are set up.
+    let (mut errors, mut progress, mut info): (
+        jpeg_error_mgr,
+        jpeg_progress_mgr,
+        jpeg_decompress_struct,
+    ) = unsafe { mem::zeroed() };
+    // SAFETY: it only fills in the struct.
+    unsafe { jpeg_std_error(&mut errors) };
+    errors.error_exit = Some(fail);
+    errors.emit_message = Some(judge_warning);
+    progress.progress_monitor = Some(limit_scans);
+    info.common.err = &raw mut errors;
+    let outcome = catch_unwind(AssertUnwindSafe(|| {
+        // SAFETY: the handlers and the bytes stay where they are until `info` is destroyed below.
+        unsafe {
+            jpeg_create_decompress(&mut info);
+            info.common.progress = &raw mut progress;
+            jpeg_mem_src(&mut info, bytes.as_ptr(), bytes.len() as _);
+            read(&mut info, bytes.ends_with(b"\xff\xd9"), request, pixels)
+        }
+    }));
+    // SAFETY: libjpeg allows this in any state, after an error too.
+    unsafe { jpeg_destroy_decompress(&mut info) };
+    outcome.unwrap_or_else(|cause| match cause.downcast::<Failure>() {
+        Ok(failure) => Err(damaged("JPEG")(failure.0)),
+        Err(panic) => resume_unwind(panic),
+    })
+}
+
+/// # Safety
+/// `info` has its source, and nothing has been read.
+unsafe fn read(
+    info: &mut jpeg_decompress_struct,
+    has_end: bool,
+    request: &mut Request,
+    pixels: &mut Pixels,
+) -> Result<()> {
+    // SAFETY: this is the first step that libjpeg expects.
+    unsafe { jpeg_read_header(info, 1) };
+    request.settle(
+        Size { width: info.image_width, height: info.image_height },
+        info.num_components as usize,
+    )?;
+    let is_cmyk = matches!(info.jpeg_color_space, JCS_CMYK | JCS_YCCK);
+    info.out_color_space = match request.channels() {
+        _ if is_cmyk => JCS_CMYK,
+        1 => JCS_GRAYSCALE,
+        _ => JCS_EXT_RGBA,
+    };
+    let (Region { left, top, width, height }, output) = (request.region, request.output);
+    let shrinks_by = [width / f64::from(output.width), height / f64::from(output.height)];
+    let reduction = [8, 4, 2]
+        .into_iter()
+        .find(|by| shrinks_by[0].min(shrinks_by[1]) >= f64::from(*by))
+        .unwrap_or(1);
+    (info.scale_num, info.scale_denom) = (1, reduction);
+    // SAFETY: the header has been read.
+    unsafe { jpeg_start_decompress(info) };
+
+    let reduction = f64::from(reduction);
+    let [left, top, width, height] = [left, top, width, height].map(|length| length / reduction);
+    let needed = |start: f64, length: f64, shrinks_by: f64, end: u32| {
+        let margin = request.support() * (shrinks_by / reduction).max(1.0) + CHROMA_MARGIN;
+        let first = ((start - margin) as u32).min(end - 1);
+        (first, ((start + length + margin).ceil() as u32).min(end) - first)
+    };
+    let (mut first_column, mut columns) = needed(left, width, shrinks_by[0], info.output_width);
+    let (first_row, mut rows) = needed(top, height, shrinks_by[1], info.output_height);
+    if !has_end {
+        // A file that is cut short is then an error for every crop.
+        rows = info.output_height - first_row;
+    }
+    // SAFETY: decompression has started, and the region lies within the output.
+    unsafe {
+        jpeg_crop_scanline(info, &mut first_column, &mut columns);
+        jpeg_skip_scanlines(info, first_row);
+    }
+    let channels = info.output_components as usize;
+    let buffer = pixels.reset(Size { width: info.output_width, height: rows }, channels);
+    let mut starts: Vec<_> = buffer
+        .chunks_exact_mut(info.output_width as usize * channels)
+        .map(<[u8]>::as_mut_ptr)
+        .collect();
+    let mut unread = &mut starts[..];
+    while !unread.is_empty() {
+        // SAFETY: there are that many rows, each of the width and the components that libjpeg gave.
+        match unsafe { jpeg_read_scanlines(info, unread.as_mut_ptr(), unread.len() as u32) } {
+            0 => return Err(damaged("JPEG")("it has too few rows")),
+            count => unread = &mut unread[count as usize..],
+        }
+    }
+    if is_cmyk {
+        pixels.leave_cmyk();
+    }
+    pixels.is_padded = !is_cmyk && request.channels() == 3;
+    request.region = Region {
+        left: left - f64::from(first_column),
+        top: top - f64::from(first_row),
+        width,
+        height,
+    };
+    Ok(())
+}
+
+unsafe extern "C-unwind" fn fail(info: &mut jpeg_common_struct) {
+    /// `JMSG_LENGTH_MAX`.
+    type Message = [u8; 200];
+    type Format = unsafe extern "C-unwind" fn(&mut jpeg_common_struct, *mut Message);
+    let mut message: Message = [0; _];
+    // SAFETY: `err` is the manager that `decode` set. The binding declares the formatter's buffer
+    // as shorter than it is and as constant, so it is called by its true type.
+    unsafe {
+        if let Some(format) = mem::transmute::<
+            Option<unsafe extern "C-unwind" fn(&mut jpeg_common_struct, &[u8; 80])>,
+            Option<Format>,
+        >((*info.err).format_message)
+        {
+            format(info, &mut message);
+        }
+    }
+    let text = CStr::from_bytes_until_nul(&message).unwrap_or_default().to_string_lossy();
+    resume_unwind(Box::new(Failure(text.into_owned())))
+}
+
+/// libjpeg would go on with grey or wrong pixels after these. Its other warnings concern no pixel.
+unsafe extern "C-unwind" fn judge_warning(info: &mut jpeg_common_struct, level: c_int) {
+    // SAFETY: `err` is the manager that `decode` set, and libjpeg passes its own `info`.
+    unsafe {
+        if level < 0
+            && matches!(
+                (*info.err).msg_code,
+                JWRN_JPEG_EOF | JWRN_HIT_MARKER | JWRN_HUFF_BAD_CODE | JWRN_MUST_RESYNC
+            )
+        {
+            fail(info);
+        }
+    }
+}
+
+unsafe extern "C-unwind" fn limit_scans(info: &mut jpeg_common_struct) {
+    // SAFETY: this monitor is set only on a decompressor, whose first field `info` is.
+    if unsafe { (*std::ptr::from_mut(info).cast::<jpeg_decompress_struct>()).input_scan_number }
+        > MOST_SCANS
+    {
+        resume_unwind(Box::new(Failure(format!("it has more than {MOST_SCANS} scans"))));
+    }
+}

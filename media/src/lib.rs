@@ -1,0 +1,28 @@
+//! From a batch of samples to a batch of tensors, with no I/O and no threads.
+//!
+//! 1. Make a [`Decoder`] from the options, and give it the caller's maps and allocator.
+//! 2. Start a [`Job`] for each batch.
+//! 3. Claim its [`Part`]s, and run them on any threads. The last to end gives the [`Outcome`].
+//!
+//! The outcome does not depend on which thread ran which part, or when.
+
+#![cfg_attr(not(all(feature = "images", feature = "audio")), allow(dead_code))]
+
+mod arrays;
+mod assemble;
+mod audio;
+mod column;
+mod decoder;
+pub mod dlpack;
+mod edit;
+mod image;
+mod job;
+mod memory;
+mod numbers;
+mod spec;
+mod value;
+
+pub use decoder::Decoder;
+pub use edit::{Edit, Map};
+pub use job::{Hole, Job, Outcome, Part};
+pub use memory::{Allocator, Heap, Memory};

@@ -1,0 +1,83 @@
+//! Where tensors get their memory.
+
+use wds_core::{Bytes, Error, Kind, Result};
+
+/// A tensor's memory. It is dropped when the last user lets go, on that user's thread.
+pub trait Memory: AsRef<[u8]> + AsMut<[u8]> + Send + 'static {}
+
+impl<T: AsRef<[u8]> + AsMut<[u8]> + Send + 'static> Memory for T {}
+
+/// Gives memory for tensors, on any thread.
+pub trait Allocator: Send + Sync {
+    /// At least `size` bytes, which is never 0, aligned to 8 or better.
+    fn allocate(&self, size: usize) -> Result<Box<dyn Memory>>;
+}
+
+/// The process's own allocator.
+pub struct Heap;
+
+struct Aligned {
+    bytes: Vec<u8>,
+    start: usize,
+}
+
+impl Allocator for Heap {
+    fn allocate(&self, size: usize) -> Result<Box<dyn Memory>> {
+        const ALIGNMENT: usize = 64;
+        let (mut bytes, total) = (Vec::<u8>::new(), size.saturating_add(ALIGNMENT));
+        bytes.try_reserve_exact(total).map_err(|_| {
+            Error::new(
+                Kind::Io,
+                format!("there is no memory for a tensor of {size} bytes"),
+                "Lower `batch_size`",
+            )
+        })?;
+        bytes.resize(total, 0);
+        Ok(Box::new(Aligned { start: bytes.as_ptr().addr().wrapping_neg() % ALIGNMENT, bytes }))
+    }
+}
+
+impl AsRef<[u8]> for Aligned {
+    fn as_ref(&self) -> &[u8] {
+        &self.bytes[self.start..]
+    }
+}
+
+impl AsMut<[u8]> for Aligned {
+    fn as_mut(&mut self) -> &mut [u8] {
+        &mut self.bytes[self.start..]
+    }
+}
+
+/// Memory that has passed the checks.
+pub(crate) struct Buffer(Box<dyn Memory>);
+
+impl Buffer {
+    pub fn new(allocator: &dyn Allocator, size: usize) -> Result<Self> {
+        let mut buffer = Self(if size == 0 { Heap.allocate(1) } else { allocator.allocate(size) }?);
+        if buffer.bytes().len() < size || !buffer.bytes().as_ptr().addr().is_multiple_of(8) {
+            return Err(Error::usage(
+                "the allocator gave memory that is too small or not aligned to 8",
+                "Mend it",
+            ));
+        }
+        Ok(buffer)
+    }
+
+    pub fn bytes(&mut self) -> &mut [u8] {
+        (*self.0).as_mut()
+    }
+
+    pub fn into_bytes(self, length: usize) -> Bytes {
+        // An empty slice of it would point nowhere, and DLPack's consumers check the alignment.
+        let mut bytes = Bytes::from_owner(self);
+        bytes.truncate(length);
+        bytes
+    }
+}
+
+impl AsRef<[u8]> for Buffer {
+    fn as_ref(&self) -> &[u8] {
+        (*self.0).as_ref()
+    }
+}
