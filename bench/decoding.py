@@ -1,5 +1,6 @@
 """From JPEG files to random crops, beside DALI and Pillow."""
 
+import itertools
 import json
 
 from reading import DEFAULT_BUDGET, index_for_dali
@@ -20,9 +21,11 @@ def best_dali(photo: Workload) -> Contender:
         name = json.dumps(settings | {"use_fast_idct": fast_idct})
         return Contender(name, [*PYTHON_PEERS, "dali-crops", json.dumps(job), *photo.shards[:shards]])
 
-    choices = [(size, dynamic, fast) for size in (50, 250) for dynamic in (False, True) for fast in (False, True)]
-    times = medians([contender(*choice, 1) for choice in choices], lambda: warm(photo.shards[:1]), rounds=3)
-    best = contender(*min(choices, key=lambda choice: times[contender(*choice, 1).name]), len(photo.shards))
+    choices = list(itertools.product((50, 250), (False, True), (False, True)))
+    trials = [contender(*choice, shards=1) for choice in choices]
+    times = medians(trials, lambda: warm(photo.shards[:1]), rounds=3)
+    _, fastest = min(zip(times.values(), choices, strict=True))
+    best = contender(*fastest, shards=len(photo.shards))
     print(f"\nDALI's best settings for crops: {best.name}")
     return Contender("DALI, 2 threads", best.command)
 

@@ -14,7 +14,7 @@ fashion=$("$root/scripts/tool.sh" fashion-mnist)
 
 # conda-forge's libtorch needs its own, newer C++ library.
 "$cmake" -S "$root/examples-cpp/trainer" -B "$folder" --log-level=ERROR -Wno-dev \
-  -DCMAKE_PREFIX_PATH="$prefix;$torch" -DCMAKE_EXE_LINKER_FLAGS="-L$torch/lib" >&2
+  -DCMAKE_PREFIX_PATH="$prefix;$torch" -DCMAKE_EXE_LINKER_FLAGS="-L$torch/lib -Wl,-rpath,$torch/lib" >&2
 "$cmake" --build "$folder" --parallel 2 >&2
 
 rm -rf "$folder/data" "$folder/run" "$folder/meeting"
