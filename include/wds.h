@@ -355,8 +355,8 @@ void wds_edit_fail(wds_edit *edit, const char *reason);
  * Takes the memory of tensors from `allocate`, for example to have it pinned. It must be aligned to 8,
  * and null is an error. wds recycles none of it: `release` gets it back when its batch and all its DLPack
  * forms are gone, which can be after the loader. Both are called on any thread, several at once, and must
- * not use the loader. `finish` may be null. It is called once after the last call, or at once if this
- * fails. This must come before the first batch.
+ * not use the loader or wait for each other. `finish` may be null. It is called once after the last call, or
+ * at once if this fails. This must come before the first batch.
  */
 wds_status wds_loader_set_allocator(wds_loader *loader,
                                     void *(*allocate)(void *context, size_t size),

@@ -93,6 +93,24 @@ def test_a_cut_or_oversize_sound_is_an_error(speech, kind, tmp_path):
         decoded(tmp_path, "wav", [file], max_decoded_size=100_000)
 
 
+def test_damage_in_the_middle_is_an_error(speech, tmp_path):
+    flac, ogg, mp3 = (saved(np.tile(stereo(speech), (4, 1)), 44_100, kind) for kind in ("FLAC", "OGG", "MP3"))
+    holed = [file[: len(file) // 2] + bytes(2000) + file[len(file) // 2 + 2000 :] for file in (flac, ogg, mp3)]
+    for file in *holed, ogg + ogg, saved(stereo(speech), 44_100, "FLAC") + flac:
+        with pytest.raises(Failure, match="bad_field"):
+            decoded(tmp_path, "wav", [file])
+
+
+def test_no_frame_is_lost_to_an_odd_header(speech, tmp_path):
+    """The MP3 starts loud, so its first frames' rate makes it seem shorter than it is."""
+    sound = np.concatenate([np.random.default_rng(0).uniform(-1, 1, 40_000), np.zeros(200_000)])
+    mp3, flac, wav = (saved(sound, 44_100, kind) for kind in ("MP3", "FLAC", "WAV"))
+    files = [mp3.replace(b"Xing", bytes(4)), mp3 + mp3, flac + b"TAG".ljust(128, b"\0")]
+    files += [wav[:4] + wav[40:44] + wav[8:], saved(sound, 44_100, subtype="IMA_ADPCM")]
+    extra = decoded(tmp_path, "wav", files)["x.lengths"] - np.array([1, 2, 1, 1, 1]) * len(sound)
+    assert extra.min() >= 0 and extra.max() < 6000 and extra[2:4].tolist() == [0, 0]
+
+
 def test_mangled_sounds_never_crash_or_print(speech, tmp_path, capfd):
     generator = random.Random(0)
     files = [saved(stereo(speech)[:3000], 22_050, kind) for kind in ("WAV", "FLAC", "OGG", "MP3")]

@@ -7,7 +7,7 @@ import pickle
 import numpy as np
 import pytest
 from support import tar_bytes, valgrind, wds, wds_json
-from tensors import Failure, Loader, decoded
+from tensors import Failure, Loader, decoded, shard_of
 from webdataset import tenbin
 
 DTYPES = ["int8", "uint8", "int16", "uint16", "int32", "int64", "uint64", "float16", "float32", "float64"]
@@ -27,7 +27,7 @@ def test_arrays_have_numpys_values_and_types(dtype, tmp_path):
     fields = {
         ("npy", ""): lambda array: saved(np.save, np.asfortranarray(array).astype(swapped)),
         ("a.npy.gz", ""): lambda array: gzip.compress(saved(np.save, array)),
-        ("npz", "(item=b)"): lambda array: saved(np.savez_compressed, a=np.ones(2), b=array),
+        ("npz", "(item=b)"): lambda array: saved(np.savez_compressed, a=np.array(["text"]), b=array),
         ("ten", "(item=1)"): lambda array: bytes(tenbin.encode_buffer([np.ones(2), array])),
         ("feat", ":array"): lambda array: saved(np.savez, array),
     }
@@ -50,10 +50,16 @@ def test_unequal_arrays_are_padded_or_joined_row_by_row(tmp_path):
     assert np.array_equal(ours["x"], np.concatenate(packs)) and ours["x.lengths"].tolist() == [5, 0, 2]
 
 
+def test_an_empty_batch_has_the_types_and_axes_of_the_one_before(tmp_path):
+    shard = shard_of(tmp_path, "npy", [saved(np.save, np.ones((2, 8), "float16")), b"damaged"])
+    empty = list(Loader(shard, "npy(rows)", on_error="skip"))[1].tensors["npy"]
+    assert (empty.dtype, empty.shape) == ("float16", (0, 8))
+
+
 def test_integers_text_and_bytes(tmp_path):
     numbers = ["7", " -12\r\n", "+1_000", "007", str(2**63 - 1)]
     assert decoded(tmp_path, "cls", numbers)["x"].tolist() == [int(number) for number in numbers]
-    assert decoded(tmp_path, "label", ["\ufeff3"], ":integer")["x"].tolist() == [3]
+    assert decoded(tmp_path, "age", ["\ufeff3"], ":integer")["x"].tolist() == [3]
     text = decoded(tmp_path, "txt.gz", [gzip.compress("né".encode()), gzip.compress(b"")])
     assert text["x"].tolist() == [list("né".encode()), [0, 0, 0]] and text["x.lengths"].tolist() == [3, 0]
     assert decoded(tmp_path, "pyd", [pickle.dumps(1)])["x"].tobytes() == pickle.dumps(1)
@@ -75,6 +81,11 @@ def test_integers_text_and_bytes(tmp_path):
         ("txt.gz", [gzip.compress(bytes(200_000))], "", "limit: .*`max_decoded_size`"),
         ("bin", [bytes(60_000), b"", b""], "", 'limit: .*"000": padding'),
         ("jpg", [b""], "(sise=2)", 'usage: .*no setting "sise". Use one of size, '),
+        ("npy", [saved(np.save, [1e6])], "(dtype=float16)", "1000000 does not fit"),
+        ("txt", [b""], "(fill=-1)", "usage: .*-1 does not fit"),
+        ("txt", [b""], ", x.lengths=txt", "describe a column"),
+        ("jpg", [b""], "(size=1, size=2)", "set twice"),
+        ("jpg", [b""], "(mean=128)", "from 0 to 1"),
         ("jpg", [b""], "(size=0)", '"0" is no value for size'),
         ("jpg", [b""], "(crop=random)", "needs a size"),
         ("jpg", [b""], "(mode=l8, mean=1)", "need floats"),

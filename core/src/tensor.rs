@@ -29,6 +29,20 @@ impl Tensor {
         })
     }
 
+    /// One of the same type and the same other axes, whose first has the length 0.
+    pub fn emptied(&self) -> Self {
+        #[repr(align(64))]
+        struct Aligned([u8; 1]);
+        static NOTHING: Aligned = Aligned([0]);
+        let shape = [0].into_iter().chain(self.shape.iter().copied().skip(1)).collect();
+        Self {
+            name: self.name.clone(),
+            element: self.element,
+            shape,
+            data: Bytes::from_static(&NOTHING.0[..0]),
+        }
+    }
+
     /// The column's name, with an ending such as `.lengths` if it describes that column.
     pub fn name(&self) -> &str {
         self.name.to_str().unwrap_or_default()

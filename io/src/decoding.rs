@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use wds_core::options::Tail;
-use wds_core::{Batch, Counters, Error, Kind, Loader as Machine, Next, Result, Warning};
+use wds_core::{Batch, Counters, Error, Kind, Loader as Machine, Next, Result, Tensor, Warning};
 use wds_media::{Decoder, Hole, Job, Outcome, Part};
 
 /// One for the caller to take, and one for the threads to go on with.
@@ -25,6 +25,8 @@ pub(crate) struct Decoding {
     pub is_hungry: bool,
     failure: Option<Error>,
     skipped_in_a_row: u64,
+    /// Those for a batch without samples, which cannot tell its arrays' types and axes by itself.
+    empty_tensors: Vec<Tensor>,
     /// Of what the caller has taken.
     pub counters: Counters,
 }
@@ -46,6 +48,7 @@ impl Decoding {
             is_hungry: false,
             failure: None,
             skipped_in_a_row: 0,
+            empty_tensors: Vec::new(),
             counters: Counters::default(),
         }
     }
@@ -167,6 +170,13 @@ impl Decoding {
         }
         self.counters.batches += 1;
         self.counters.samples += batch.samples().len() as u64;
+        match (batch.samples().is_empty(), self.empty_tensors.is_empty()) {
+            (false, _) => {
+                self.empty_tensors = batch.tensors().iter().map(Tensor::emptied).collect()
+            }
+            (true, false) => return Ok(batch.decoded(Vec::new(), 0, self.empty_tensors.clone())),
+            (true, true) => {}
+        }
         Ok(batch)
     }
 

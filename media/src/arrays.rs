@@ -27,8 +27,7 @@ impl ArrayColumn {
     }
 
     pub fn decode(&self, bytes: &Bytes, options: &Options) -> Result<Value> {
-        let Array { element, shape, data, .. } =
-            self.choose(Codec::of_arrays(bytes).arrays(bytes, options)?)?;
+        let Array { element, shape, data, .. } = self.choose(bytes, options)?;
         if self.joins_rows && shape.is_empty() {
             return Err(bad_field("this array is a single number, and has no rows"));
         }
@@ -46,13 +45,16 @@ impl ArrayColumn {
         Ok(Value::new(wanted, shape, data))
     }
 
-    fn choose<'a>(&self, mut arrays: Vec<Array<'a>>) -> Result<Array<'a>> {
-        let position = match &self.item {
-            Some(item) => {
-                arrays.iter().position(|array| array.name == *item).or_else(|| item.parse().ok())
-            }
-            None => (arrays.len() == 1).then_some(0),
-        };
+    fn choose<'a>(&self, bytes: &'a [u8], options: &Options) -> Result<Array<'a>> {
+        let codec = Codec::of_arrays(bytes);
+        if let Some(item) = &self.item
+            && let Some(array) = codec.array_named(item, bytes, options)?
+        {
+            return Ok(array);
+        }
+        let mut arrays = codec.arrays(bytes, options)?;
+        let position =
+            self.item.as_ref().map_or((arrays.len() == 1).then_some(0), |item| item.parse().ok());
         if let Some(position) = position.filter(|position| *position < arrays.len()) {
             return Ok(arrays.swap_remove(position));
         }

@@ -16,7 +16,7 @@ use crate::value::Value;
 
 pub(crate) struct Column {
     pub name: String,
-    alternatives: Vec<String>,
+    pub alternatives: Vec<String>,
     pub content: Content,
     /// What pads it, and stands for a missing value.
     pub fill: Number,
@@ -66,8 +66,7 @@ impl Column {
             }
             _ => fill = settings.take("fill", "a number", Number::parse)?,
         }
-        settings.finish()?;
-        Ok(Self {
+        let column = Self {
             fill: fill.unwrap_or(Number::Whole(if matches!(content, Content::Integer) {
                 -1
             } else {
@@ -77,7 +76,18 @@ impl Column {
             name,
             alternatives,
             content,
-        })
+        };
+        let is_typed = !matches!(column.content, Content::Array(ArrayColumn { element: None, .. }));
+        if is_typed && let Err(error) = column.fill.write(column.least_form().0, &mut Vec::new()) {
+            return Err(settings.mistake(error.problem(), "Give another fill"));
+        }
+        if [".lengths", ".shapes", ".rates"].iter().any(|ending| column.name.ends_with(ending)) {
+            return Err(settings.mistake(
+                "the name is one for the tensors that describe a column",
+                "Give another, as in name=field",
+            ));
+        }
+        settings.finish().map(|()| column)
     }
 
     /// The bytes of each sample, if they are known beforehand and worth decoding in place.
@@ -192,12 +202,12 @@ fn numbers(element: Element, bytes: Bytes) -> Result<Value> {
 }
 
 const NAME_A_DECODER: &str =
-    "Name one of integer, text, bytes, array, image or audio, as in label:integer";
+    "Name one of integer, text, bytes, array, image or audio, as in age:integer";
 
 fn decoder_by_suffix(fields: &[String], settings: &Settings) -> Result<&'static str> {
     let decoder =
         |field: &String| match (Codec::of(field.as_bytes()), codec::suffix(field.as_bytes())) {
-            (Codec::Integer, _) => "integer",
+            (Codec::Integer, _) | (_, b"label") => "integer",
             (Codec::Text | Codec::Json, _) => "text",
             (Codec::Npy | Codec::Npz | Codec::Ten, _) => "array",
             (

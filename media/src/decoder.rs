@@ -47,6 +47,11 @@ impl Decoder {
         self.allocator = allocator;
     }
 
+    /// The fields that its columns can come from.
+    pub fn fields(&self) -> impl Iterator<Item = &str> {
+        self.columns.iter().flat_map(|column| &column.alternatives).map(String::as_str)
+    }
+
     /// Whether batches would come out as they go in.
     pub fn is_idle(&self) -> bool {
         self.columns.is_empty() && self.maps.is_empty()

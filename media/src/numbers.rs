@@ -36,15 +36,19 @@ impl Number {
         };
         let values = 1i128 << if element == Element::Bool { 1 } else { 8 * element.size() };
         let range = if is_signed(element) { -values / 2..values / 2 } else { 0..values };
+        let rounded = |bits: u64, is_finite: bool| (is_finite || !real.is_finite()).then_some(bits);
         let bits = match element {
-            Element::Float16 => f16::from_f64(real).to_bits().into(),
-            Element::Float32 => (real as f32).to_bits().into(),
-            Element::Float64 => real.to_bits(),
-            _ => whole.filter(|whole| range.contains(whole)).ok_or_else(|| {
-                bad_field(format!("{real} does not fit in {}", element.name()))
-                    .with_remedy("Give the column another dtype")
-            })? as u64,
+            Element::Float16 => {
+                rounded(f16::from_f64(real).to_bits().into(), f16::from_f64(real).is_finite())
+            }
+            Element::Float32 => rounded((real as f32).to_bits().into(), (real as f32).is_finite()),
+            Element::Float64 => Some(real.to_bits()),
+            _ => whole.filter(|whole| range.contains(whole)).map(|whole| whole as u64),
         };
+        let bits = bits.ok_or_else(|| {
+            bad_field(format!("{real} does not fit in {}", element.name()))
+                .with_remedy("Give the column another dtype")
+        })?;
         output.extend_from_slice(&bits.to_le_bytes()[..element.size()]);
         Ok(())
     }

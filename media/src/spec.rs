@@ -32,7 +32,7 @@ fn entry(text: &str) -> Result<Entry<'_>> {
     let malformed = || {
         Error::usage(
             format!("\"{text}\" is no column"),
-            "Write `decode` as in image=jpg;png(size=224, crop=random), label:integer",
+            "Write `decode` as in image=jpg;png(size=224, crop=random), age:integer",
         )
     };
     let (head, settings) = match text.split_once('(') {
@@ -72,8 +72,11 @@ impl<'a> Settings<'a> {
         parse: impl FnOnce(&'a str) -> Option<T>,
     ) -> Result<Option<T>> {
         self.known.push(name);
-        let Some((_, value)) = self.given.extract_if(.., |(given, _)| *given == name).last() else {
-            return Ok(None);
+        let value = match Vec::from_iter(self.given.extract_if(.., |(given, _)| *given == name))[..]
+        {
+            [] => return Ok(None),
+            [(_, value)] => value,
+            _ => return Err(self.mistake(&format!("{name} is set twice"), "Keep one")),
         };
         parse(value).map(Some).ok_or_else(|| {
             self.mistake(

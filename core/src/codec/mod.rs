@@ -83,10 +83,25 @@ impl Codec {
     pub fn arrays<'a>(self, bytes: &'a [u8], options: &Options) -> Result<Vec<Array<'a>>> {
         match self {
             Self::Npy => npy::decode(bytes).map(|array| vec![array]),
-            Self::Npz => npz::decode(bytes, options),
+            Self::Npz => npz::decode(bytes, None, options),
             Self::Ten => ten::decode(bytes),
             _ => Err(self.holds_no_arrays()),
         }
+    }
+
+    /// The array with this name, if there is one. The others in a `.npz` may be of any type.
+    pub fn array_named<'a>(
+        self,
+        name: &str,
+        bytes: &'a [u8],
+        options: &Options,
+    ) -> Result<Option<Array<'a>>> {
+        let arrays = if self == Self::Npz {
+            npz::decode(bytes, Some(name), options)
+        } else {
+            self.arrays(bytes, options)
+        };
+        Ok(arrays?.into_iter().find(|array| array.name == name))
     }
 
     /// The codec of arrays whose bytes begin so. An empty list of arrays has no bytes.

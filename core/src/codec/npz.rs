@@ -5,12 +5,23 @@ use rawzip::{CompressionMethod, ZipArchive};
 use super::{Array, bad_field, npy};
 use crate::{Error, Kind, Options, Result, compact, compress};
 
-pub(super) fn decode<'a>(bytes: &'a [u8], options: &Options) -> Result<Vec<Array<'a>>> {
+/// With `only`, the arrays of other names are not even looked at.
+pub(super) fn decode<'a>(
+    bytes: &'a [u8],
+    only: Option<&str>,
+    options: &Options,
+) -> Result<Vec<Array<'a>>> {
     let damaged = || bad_field("this .npz archive is damaged, or is no zip archive");
     let archive = ZipArchive::from_slice(bytes).map_err(|_| damaged())?;
     let (mut arrays, mut total) = (Vec::new(), 0u64);
     for header in archive.entries() {
         let header = header.map_err(|_| damaged())?;
+        let path = header.file_path();
+        let name =
+            String::from_utf8_lossy(path.as_ref().strip_suffix(b".npy").unwrap_or(path.as_ref()));
+        if only.is_some_and(|only| only != name) {
+            continue;
+        }
         let (start, end) =
             archive.get_entry(header.wayfinder()).map_err(|_| damaged())?.compressed_data_range();
         let stored = bytes.get(start as usize..end as usize).ok_or_else(damaged)?;
@@ -29,10 +40,7 @@ pub(super) fn decode<'a>(bytes: &'a [u8], options: &Options) -> Result<Vec<Array
         // Entries may share their bytes, so the archive's size bounds nothing.
         total += array.data.len() as u64;
         check_size(total, options)?;
-        let path = header.file_path();
-        let name = path.as_ref();
-        array.name =
-            String::from_utf8_lossy(name.strip_suffix(b".npy").unwrap_or(name)).into_owned();
+        array.name = name.into_owned();
         arrays.push(array);
     }
     Ok(arrays)

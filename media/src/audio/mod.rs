@@ -1,7 +1,9 @@
-//! Sounds: what a column asks for. `sound` decodes and resamples them.
+//! Sounds: what a column asks for. `file` decodes them, and `resample` changes their rate.
 
 #[cfg(feature = "audio")]
-mod sound;
+mod file;
+#[cfg(feature = "audio")]
+mod resample;
 
 use wds_core::codec::Element;
 use wds_core::{Generator, Result};
@@ -9,7 +11,7 @@ use wds_core::{Generator, Result};
 use crate::spec::Settings;
 use crate::value::{Value, check_size};
 #[cfg(feature = "audio")]
-pub(crate) use sound::Scratch;
+pub(crate) use resample::Scratch;
 
 /// In frames a second. It bounds the resampler's tables.
 const HIGHEST_RATE: u32 = 768_000;

@@ -52,7 +52,7 @@ impl ImageColumn {
         Err(crate::value::built_without("images"))?;
         let size = settings.take(
             "size",
-            "a side such as 224, or a height and a width such as 240x320",
+            "a side from 1 to 65535, or a height and a width such as 240x320",
             |size| {
                 let sides = list(size, 'x').filter(|sides| {
                     sides.len() <= 2 && sides.iter().all(|side| (1..=LARGEST_SIDE).contains(side))
@@ -117,18 +117,18 @@ fn floats(settings: &mut Settings, mode: Option<(usize, bool)>) -> Result<Vec<[f
     let mut per_channel = |name, imagenet: [f32; 3], least: f32| {
         settings.take(
             name,
-            "one number, one for each channel such as 0.5;0.4;0.3, or imagenet",
+            "one number or one for each channel, as in 0.5;0.4;0.3, for pixels from 0 to 1. RGB also takes imagenet",
             |text| {
                 let numbers: Vec<f32> =
                     if text == "imagenet" { imagenet.into() } else { list(text, ';')? };
                 let is_sound = [1, channels].contains(&numbers.len())
-                    && numbers.iter().all(|number| (least..=f32::MAX).contains(number));
+                    && numbers.iter().all(|number| (least..=1.0).contains(number));
                 is_sound.then(|| numbers.repeat(channels))
             },
         )
     };
     let (mean, std) = (
-        per_channel("mean", IMAGENET_MEAN, f32::MIN)?,
+        per_channel("mean", IMAGENET_MEAN, -1.0)?,
         per_channel("std", IMAGENET_STD, f32::MIN_POSITIVE)?,
     );
     let normalises = mean.is_some() || std.is_some();
