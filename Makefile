@@ -7,7 +7,7 @@ VIEWER := $(CURDIR)/build/viewer
 OPTIONAL_VIEWER = if scripts/tool.sh wasm-tools; then $(MAKE) --no-print-directory viewer; else rm -rf "$(VIEWER)"; \
 	echo "Left out for want of Node or a wasm32 compiler: the viewer and the npm package" >&2; [ -z "$$CI" ]; fi
 
-.PHONY: build wasm viewer install stage demo demo-train test lint header bench clean
+.PHONY: build wasm viewer wheel dist install stage demo demo-train test lint header bench clean
 
 build:
 	@[ "$$(uname -m)" != x86_64 ] || scripts/tool.sh nasm >/dev/null || echo "Without NASM, JPEG decoding is slower" >&2
@@ -18,6 +18,12 @@ wasm:
 
 viewer: build wasm
 	scripts/build-viewer.sh "$(TARGET)/release/wds" "$(VIEWER)"
+
+wheel: build
+	rm -f dist/libwds-*.whl
+	maturin=$$(scripts/tool.sh maturin) && $$maturin build --release --out dist
+
+dist: wheel
 
 install: build
 	$(OPTIONAL_VIEWER)
@@ -36,12 +42,14 @@ demo-train: stage
 test: build
 	$(OPTIONAL_VIEWER)
 	scripts/install.sh "$(TARGET)/release" "$(STAGE)" "$(VIEWER)"
-	cargo test --locked --workspace --no-default-features --features wds-core/native
+	cargo test --locked --workspace --exclude wds-python --no-default-features --features wds-core/native
 	cargo test --locked --package wds-core --no-default-features
 	scripts/test-wasm.sh
 	cargo build --locked --package wds-ffi --no-default-features --target-dir "$(TARGET)/no-io"
 	scripts/install.sh "$(TARGET)/no-io/debug" "$(STAGE)-no-io"
 	scripts/test.sh
+	$(MAKE) --no-print-directory wheel
+	scripts/test-python.sh
 
 lint:
 	scripts/lint.sh
@@ -51,7 +59,7 @@ header:
 	cbindgen=$$(scripts/tool.sh cbindgen) && $$cbindgen --quiet --config ffi/cbindgen.toml --output $(HEADER) ffi/src/lib.rs
 
 # ONLY names the parts to run, as in `make bench ONLY="text memory"`.
-bench: viewer
+bench: viewer wheel
 	scripts/install.sh "$(TARGET)/release" "$(STAGE)" "$(VIEWER)"
 	cargo build --locked --release --manifest-path bench/peers/Cargo.toml --target-dir "$(TARGET)/peers"
 	for program in c_api c_writer; do \
@@ -59,7 +67,9 @@ bench: viewer
 			-Wl,-rpath,"$(STAGE)/lib" -lwds || exit; \
 	done
 	for tool in time strace chromium curl; do scripts/tool.sh $$tool >/dev/null || exit; done
-	python=$$(scripts/tool.sh python-bench) && $$python/python bench/run.py --data "$$(scripts/tool.sh bench-data)" \
+	rm -rf build/python
+	python=$$(scripts/tool.sh python-bench) && $$python/pip install --quiet --no-index --target build/python dist/libwds-*.whl && \
+		PYTHONPATH=build/python $$python/python bench/run.py --data "$$(scripts/tool.sh bench-data)" \
 		--wds "$(STAGE)/bin/wds" --c-api build/c_api --c-writer build/c_writer \
 		--peers "$(TARGET)/peers/release/wds-peers" $(ONLY)
 

@@ -1,4 +1,4 @@
-"""The peers that run from Python. Each prints its own time, which leaves out the imports."""
+"""The readers that run from Python. Each prints its own time, which leaves out the imports."""
 
 import argparse
 import http.client
@@ -7,8 +7,9 @@ import json
 import multiprocessing
 import random
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
+from typing import Any
 from urllib.parse import urlsplit
 
 import numpy as np
@@ -16,15 +17,27 @@ import numpy as np
 TOUCH_STRIDE = 64
 
 
-def read_webdataset(shards: list[str]) -> int:
-    import webdataset
-
+def touch(samples: Iterable[dict[str, Any]]) -> int:
     checksum = 0
-    for sample in webdataset.WebDataset(shards, shardshuffle=False):
+    for sample in samples:
         for name, payload in sample.items():
             if not name.startswith("__"):
                 checksum += sum(payload[::TOUCH_STRIDE])
     return checksum
+
+
+def time_libwds(shards: list[str]) -> dict[str, float]:
+    from libwds import Dataset
+
+    start = time.perf_counter()
+    checksum = touch(Dataset(shards))
+    return {"seconds": time.perf_counter() - start, "checksum": checksum}
+
+
+def read_webdataset(shards: list[str]) -> int:
+    import webdataset
+
+    return touch(webdataset.WebDataset(shards, shardshuffle=False))
 
 
 def time_webdataset(shards: list[str], processes: int) -> dict[str, float]:
@@ -162,6 +175,7 @@ def time_wds2idx(shards: list[str], folder: str) -> dict[str, float]:
 
 def main() -> None:
     timers: dict[str, Callable[..., dict[str, float]]] = {
+        "libwds": time_libwds,
         "webdataset": time_webdataset,
         "files": time_files,
         "dali": time_dali,

@@ -10,6 +10,7 @@ from pathlib import Path
 import browser
 import decoding
 import epochs
+import from_python
 import network
 import reading
 import workloads
@@ -35,6 +36,7 @@ def main() -> None:
     parts["scale"] = partial(epochs.scale, data["text"], programs)
     parts["mixing"] = partial(epochs.mixing, data["text"], programs)
     parts["decode"] = partial(decoding.crops, data["photo"], programs)
+    parts["python"] = partial(from_python.iterate, [data["photo"], data["text"]])
     parts["network"] = partial(network.stream, data["photo"], programs)
     parts["node"] = partial(browser.package, data["text"])
     parts["viewer"] = partial(browser.viewer, data["photo"], data["text"], programs)

@@ -107,6 +107,17 @@ case ${1:?name a tool} in
   python-test) python_environment "$root/tests/requirements.txt" ;;
   python-bench) python_environment "$root/bench/requirements.txt" ;;
   python-torch) python_torch ;;
+  python-frameworks)
+    python=$(python_torch)
+    requirements=$root/python/tests/requirements.txt
+    mark=${python%/bin/python}/frameworks-$(cksum <"$requirements" | cut -d' ' -f1)
+    [ -e "$mark" ] || { "$python" -m pip install --quiet --requirement "$requirements" >&2 && touch "$mark"; }
+    echo "$python"
+    ;;
+  maturin)
+    folder=$(python_environment "$root/python/requirements.txt")
+    echo "$folder/maturin"
+    ;;
   libtorch)
     python=$(python_torch)
     folder=${python%/bin/python}

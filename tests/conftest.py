@@ -1,15 +1,11 @@
 """These tests use wds as a customer would: `make test` installs it in build/ first."""
 
-import json
-import os
-from pathlib import Path
-
 import pytest
 import real_servers
 from playwright.sync_api import expect, sync_playwright
 from remote import write_dataset
 from serving import serve
-from support import NO_IO_PREFIX, PREFIX, ROOT, compile_program, leave_out, tar_bytes, tool
+from support import NO_IO_PREFIX, PREFIX, ROOT, compile_program, corpus_files, leave_out, tar_bytes, tool
 from viewing import Viewer
 
 
@@ -39,12 +35,7 @@ def shards(tmp_path):
 
 @pytest.fixture(scope="session")
 def corpus():
-    if "WDS_CORPUS" not in os.environ:
-        leave_out("WDS_CORPUS")
-    folder = Path(os.environ["WDS_CORPUS"])
-    expected = json.loads((folder / "expected.json").read_text())
-    assert len(expected) > 100
-    return [(folder / name, facts) for name, facts in expected.items()]
+    return corpus_files()
 
 
 @pytest.fixture

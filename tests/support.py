@@ -29,6 +29,15 @@ def tool(name):
     return Path(found.stdout.strip())
 
 
+def corpus_files():
+    if "WDS_CORPUS" not in os.environ:
+        leave_out("WDS_CORPUS")
+    folder = Path(os.environ["WDS_CORPUS"])
+    expected = json.loads((folder / "expected.json").read_text())
+    assert len(expected) > 100
+    return [(folder / name, facts) for name, facts in expected.items()]
+
+
 def run(*command, status=0, **arguments):
     done = subprocess.run([str(word) for word in command], capture_output=True, timeout=300, **arguments)
     done.errors = done.stderr.decode(errors="replace")

@@ -48,7 +48,10 @@ pub use error::{Class, Error, Kind, Result, Warning};
 pub use loader::{Demand, Loader, Next, Position, Read, ReadId};
 pub use manifest::Manifest;
 pub use options::Options;
-pub use order::{Generator, Permutation, augmentation_seed, state::is_state};
+pub use order::{
+    Generator, Permutation, augmentation_seed,
+    state::{is_state, state_epoch},
+};
 pub use parser::{Parser, Pulled};
 pub use plan::{Footprint, Plan, PlannedBatch, Share};
 pub use sample::{Field, Sample};

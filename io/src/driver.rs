@@ -4,6 +4,7 @@ use std::io;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::thread::{self, JoinHandle};
+use std::time::Duration;
 
 use wds_core::{Demand, Error, Read};
 
@@ -70,9 +71,18 @@ impl Driver {
         lock(&self.state)
     }
 
-    pub fn sleep<'a>(&self, mut state: Guard<'a>, sleeper: Sleeper) -> Guard<'a> {
+    pub fn sleep<'a>(
+        &self,
+        mut state: Guard<'a>,
+        sleeper: Sleeper,
+        at_most: Option<Duration>,
+    ) -> Guard<'a> {
         state.asleep[sleeper as usize] += 1;
-        self.alarms[sleeper as usize].wait(state).unwrap_or_else(PoisonError::into_inner)
+        let alarm = &self.alarms[sleeper as usize];
+        match at_most {
+            Some(time) => alarm.wait_timeout(state, time).unwrap_or_else(PoisonError::into_inner).0,
+            None => alarm.wait(state).unwrap_or_else(PoisonError::into_inner),
+        }
     }
 
     fn wake_all(&self, state: &mut State, sleeper: Sleeper) {
@@ -112,7 +122,7 @@ impl Driver {
             while !state.is_stopped {
                 state = match state.schedule.take_task() {
                     Some(task) => driver.run(state, task),
-                    None => driver.sleep(state, Sleeper::Worker),
+                    None => driver.sleep(state, Sleeper::Worker, None),
                 };
             }
         })
@@ -286,7 +296,7 @@ impl Driver {
                 self.pool.trim(room);
                 return demand;
             }
-            state = self.sleep(state, Sleeper::Pump);
+            state = self.sleep(state, Sleeper::Pump, None);
         }
         Demand::Close
     }

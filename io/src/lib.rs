@@ -58,8 +58,8 @@ pub use local::Local;
 pub use random_access::{Part, RandomAccess};
 pub use storage::Storage;
 pub use wds_core::{
-    Batch, Class, Counters, Error, Field, Format, Kind, Manifest, Options, Plan, Position, Result,
-    Sample, Shard, ShardList, Tensor, Warning, codec, manifest::Record, options,
+    Batch, Class, Counters, Error, Field, Format, Kind, Manifest, Next, Options, Plan, Position,
+    Result, Sample, Shard, ShardList, Tensor, Warning, codec, manifest::Record, options,
 };
 pub use wds_media::{Allocator, Edit, Memory, dlpack};
 pub use writer::{Writer, Written};

@@ -116,22 +116,41 @@ impl Loader {
     /// The next batch, or `None` at the end of the epoch. An error repeats if asked again.
     #[inline]
     pub fn next_batch(&mut self) -> Result<Option<Batch>> {
-        self.check_process()?;
-        if self.batches.is_empty() {
-            let start = Instant::now();
-            let outcome = self.wait_for_batches();
-            self.waited += start.elapsed();
-            self.warnings.extend(std::iter::from_fn(|| self.driver.storage.meters.next_warning()));
-            outcome?;
-        }
-        let batch = self.batches.pop_front();
-        if let Some(batch) = batch.as_ref().filter(|_| !self.serves_requests) {
-            self.step = batch.step().saturating_add(1);
-        }
-        Ok(batch)
+        Ok(match self.next_batch_within(Duration::MAX)? {
+            Next::Batch(batch) => Some(batch),
+            _ => None,
+        })
     }
 
-    fn wait_for_batches(&mut self) -> Result<()> {
+    /// The same for a caller who must not wait for long. After about that time it says [`Next::Pending`].
+    #[inline]
+    pub fn next_batch_within(&mut self, patience: Duration) -> Result<Next> {
+        self.check_process()?;
+        let mut is_over = false;
+        if self.batches.is_empty() {
+            let start = Instant::now();
+            let outcome = self.wait_for_batches(start.checked_add(patience));
+            self.waited += start.elapsed();
+            self.warnings.extend(std::iter::from_fn(|| self.driver.storage.meters.next_warning()));
+            is_over = outcome?;
+        }
+        let Some(batch) = self.batches.pop_front() else {
+            return Ok(if is_over { Next::End } else { Next::Pending });
+        };
+        if !self.serves_requests {
+            self.step = batch.step().saturating_add(1);
+        }
+        Ok(Next::Batch(batch))
+    }
+
+    /// Whether the next batch is at hand, so that asking for it takes no lock and no time.
+    #[inline]
+    pub fn has_batch(&self) -> bool {
+        !self.batches.is_empty()
+    }
+
+    /// Returns whether the epoch is over.
+    fn wait_for_batches(&mut self, deadline: Option<Instant>) -> Result<bool> {
         let driver = &self.driver;
         let mut state = driver.lock();
         if let Some(decoder) = self.decoder.take().filter(|decoder| !decoder.is_idle()) {
@@ -150,16 +169,18 @@ impl Loader {
                 if outcome.is_err() || !self.serves_requests {
                     driver.abandon_reads(&mut state);
                 }
-                return if self.batches.is_empty() { outcome.map(drop) } else { Ok(()) };
+                return if self.batches.is_empty() { outcome } else { Ok(false) };
             }
             driver.room_changed(&mut state);
-            if !self.batches.is_empty() {
-                return Ok(());
+            let patience =
+                deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()));
+            if !self.batches.is_empty() || patience == Some(Duration::ZERO) {
+                return Ok(false);
             }
             let task = if self.threads > 1 { state.schedule.take_task() } else { None };
             state = match task {
                 Some(task) => driver.run(state, task),
-                None => driver.sleep(state, Sleeper::Consumer),
+                None => driver.sleep(state, Sleeper::Consumer, patience),
             };
         }
     }
@@ -230,9 +251,14 @@ impl Loader {
         state.schedule.machine.request(samples)
     }
 
+    /// Abandons the epoch, earlier requests or an error, and asks for one batch.
+    pub fn replace_requests(&mut self, samples: &[u64]) -> Result<()> {
+        self.go_to(|machine| machine.replace_requests(samples))
+    }
+
     /// The samples with these numbers, now. Batches that were requested and not taken are dropped.
     pub fn fetch(&mut self, samples: &[u64]) -> Result<Batch> {
-        self.go_to(|machine| machine.replace_requests(samples))?;
+        self.replace_requests(samples)?;
         self.next_batch()?.ok_or_else(|| {
             Error::new(Kind::Internal, "a request gave no batch", "Please report this")
         })

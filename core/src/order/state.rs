@@ -86,8 +86,7 @@ impl State {
         bytes
     }
 
-    /// Reads a state, and refuses one whose data or options are not those of `fresh`.
-    pub fn stored(bytes: &[u8], fresh: &Self, options: &Options) -> Result<Self> {
+    fn from_bytes(bytes: &[u8]) -> Result<Self> {
         let Some([version, ..]) = bytes.strip_prefix(MAGIC) else {
             return Err(refused(
                 "it is not the state of a wds loader",
@@ -100,7 +99,12 @@ impl State {
         if *version != VERSION {
             return Err(refused(&format!("it has version {version}"), "Use a newer wds"));
         }
-        let state = body.get(MAGIC.len() + 1..).and_then(Self::decode).ok_or_else(damaged)?;
+        body.get(MAGIC.len() + 1..).and_then(Self::decode).ok_or_else(damaged)
+    }
+
+    /// Reads a state, and refuses one whose data or options are not those of `fresh`.
+    pub fn stored(bytes: &[u8], fresh: &Self, options: &Options) -> Result<Self> {
+        let state = Self::from_bytes(bytes)?;
         let is_counted = !fresh.blocks.is_empty();
         if state.blocks.is_empty() == is_counted {
             let why = if is_counted {
@@ -161,6 +165,11 @@ impl State {
 /// Whether the bytes begin as a loader's state does, of any version.
 pub fn is_state(start: &[u8]) -> bool {
     matches!(start.strip_prefix(MAGIC), Some([0..b'\t', ..]))
+}
+
+/// The epoch that a loader's state is of. It fails if the state is damaged.
+pub fn state_epoch(bytes: &[u8]) -> Result<u64> {
+    State::from_bytes(bytes).map(|state| state.epoch)
 }
 
 pub(crate) fn values(options: &Options, is_counted: bool) -> Vec<u64> {

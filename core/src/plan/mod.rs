@@ -230,6 +230,15 @@ impl Plan {
         Some(PlannedBatch { padding: samples.len() as u64 - real, samples })
     }
 
+    /// The numbers of the samples that are left for this rank and worker, in their order. They are those of
+    /// batches of one: the repeats that fill a larger batch are not among them.
+    pub fn into_numbers(mut self) -> impl Iterator<Item = u64> + Send + Sync {
+        const UNSHUFFLED_WINDOW: u64 = 4096;
+        let mut lane = self.own_lane();
+        std::iter::from_fn(move || self.next_window(&mut lane, UNSHUFFLED_WINDOW))
+            .flat_map(|window| window.samples)
+    }
+
     /// The sizes of reads and of what is held.
     pub fn footprint(&self) -> Footprint {
         let (census, repeats) = (&self.tape.census, self.options.repeats);

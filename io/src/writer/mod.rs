@@ -11,7 +11,7 @@ use std::sync::Arc;
 use wds_core::manifest::Record;
 use wds_core::source::{Location, check_commands_allowed};
 use wds_core::write::{Compressor, Encoder, NamePattern, NewField};
-use wds_core::{Error, Format, Kind, Options, Result, Warning};
+use wds_core::{Error, Format, Kind, Manifest, Options, Result, Warning};
 
 use crate::failure::{in_the_way, inherited};
 use crate::manifest_file::ManifestFile;
@@ -70,6 +70,14 @@ pub struct Written {
     pub bytes: u64,
     /// The manifest's path, if there is one.
     pub manifest: Option<String>,
+}
+
+impl Written {
+    fn add(&mut self, shard: &Record) {
+        self.shards += 1;
+        self.samples += shard.samples();
+        self.bytes += shard.size().unwrap_or(0);
+    }
 }
 
 impl Writer {
@@ -202,13 +210,49 @@ impl Writer {
         Ok(())
     }
 
+    /// Completes the open shard, if there is one. The next sample begins another.
+    pub fn end_shard(&mut self) -> Result<()> {
+        self.check_usable()?;
+        if !self.pattern.is_numbered() {
+            return Err(Error::usage(
+                "this writer has a single shard",
+                "Add a number, as in train-%06d.tar",
+            ));
+        }
+        self.finish_shard().map_err(|error| self.fail(error))
+    }
+
+    /// For one of several writers that share a manifest and its folder of offsets. It completes the open
+    /// shard, and returns its part of the manifest for [`join_parts`](Self::join_parts). Its shards must
+    /// each be ended by [`end_shard`](Self::end_shard), or the manifest is written along the way.
+    pub fn finish_part(&mut self) -> Result<Vec<u8>> {
+        self.check_usable()?;
+        self.finish_shard().map_err(|error| self.fail(error))?;
+        self.failure = Some(finished());
+        Ok(self.manifest.as_ref().ok_or_else(no_manifest)?.manifest.to_json(true))
+    }
+
+    /// Adds the shards of other writers' parts to the manifest, which [`finish`](Self::finish) then writes.
+    pub fn join_parts(&mut self, parts: impl IntoIterator<Item = impl AsRef<[u8]>>) -> Result<()> {
+        self.check_usable()?;
+        let file = self.manifest.as_mut().ok_or_else(no_manifest)?;
+        for part in parts {
+            for record in Manifest::parse(file.path(), part.as_ref(), &self.options, &())?.records()
+            {
+                self.written.add(record);
+                file.manifest.push(record.clone());
+            }
+        }
+        Ok(())
+    }
+
     /// Completes the open shard and the manifest. Without samples, nothing is written.
     pub fn finish(&mut self) -> Result<Written> {
         self.check_usable()?;
         self.finish_shard()
             .and_then(|()| self.save_manifest(true))
             .map_err(|error| self.fail(error))?;
-        self.failure = Some(Error::usage("the writer is finished", "Make a new one"));
+        self.failure = Some(finished());
         self.manifest.iter().for_each(ManifestFile::tidy);
         let next = self.address(self.written.shards);
         if self.written.shards == 0 {
@@ -262,9 +306,7 @@ impl Writer {
             self.warn(Error::new(Kind::Limit, problem, "Raise `max_size`").in_shard(&address));
         }
         self.on_shard.as_mut().map_or(Ok(()), |callback| callback(&record))?;
-        self.written.shards += 1;
-        self.written.samples += record.samples();
-        self.written.bytes += size;
+        self.written.add(&record);
         Ok(())
     }
 
@@ -345,6 +387,14 @@ impl Drop for Writer {
             std::mem::forget((self.open.take(), self.storage.clone()));
         }
     }
+}
+
+fn finished() -> Error {
+    Error::usage("the writer is finished", "Make a new one")
+}
+
+fn no_manifest() -> Error {
+    Error::usage("parts need a manifest", "Set `manifest`, and for a command `listed_as` too")
 }
 
 fn metadata(address: &str) -> Option<fs::Metadata> {

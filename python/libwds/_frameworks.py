@@ -1,0 +1,64 @@
+"""What the datasets take from torch and NumPy, where those are installed."""
+
+import importlib
+import importlib.util
+import os
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Any
+
+from ._errors import UsageError
+from ._native import Tensor
+
+HAS_TORCH = importlib.util.find_spec("torch") is not None
+
+if TYPE_CHECKING or HAS_TORCH:
+    import torch.distributed
+    from torch.utils.data import Dataset, IterableDataset, Sampler, get_worker_info
+else:
+    Dataset = IterableDataset = Sampler = type("Base", (), {"__class_getitem__": classmethod(lambda cls, _: cls)})
+
+    def get_worker_info() -> None:
+        return None
+
+
+__all__ = ["Dataset", "IterableDataset", "Ranks", "Sampler", "converter", "get_worker_info"]
+
+
+def converter(framework: str | None) -> Callable[[Tensor], Any] | None:
+    """What makes a framework's tensor of ours. By default it is the first that is installed."""
+    if framework is None:
+        framework = next((name for name in ("torch", "numpy") if importlib.util.find_spec(name)), "dlpack")
+    if framework not in ("torch", "numpy", "dlpack"):
+        raise UsageError(f'"{framework}" is no value for tensors. Give it torch, numpy or dlpack.')
+    return None if framework == "dlpack" else importlib.import_module(framework).from_dlpack
+
+
+class Ranks:
+    """Finds this process's rank when it is needed, since a dataset is often made before its job is joined."""
+
+    def __init__(self, options: Mapping[str, str], group: Any) -> None:
+        self._is_given = group is not None or any(name in options for name in ("world_size", "rank_from_environment"))
+        if (
+            "rank" in options
+            and "world_size" not in options
+            or (options.get("world_size", "1") != "1" and "rank" not in options)
+        ):
+            raise UsageError("only one of rank and world_size is given. Give both, or neither.")
+        self._found = _of_group(group) if group is not None else {}
+
+    def settings(self) -> dict[str, str]:
+        if self._is_given:
+            return self._found
+        if HAS_TORCH and torch.distributed.is_available() and torch.distributed.is_initialized():
+            self._found = _of_group(None)
+        # Slurm's variables are not taken unasked: a lone process in a large allocation has them too.
+        return self._found or {"rank_from_environment": str("RANK" in os.environ and "WORLD_SIZE" in os.environ)}
+
+    def __getstate__(self) -> dict[str, Any]:
+        # A spawned worker is in no process group.
+        self.settings()
+        return self.__dict__
+
+
+def _of_group(group: Any) -> dict[str, str]:
+    return {"rank": str(torch.distributed.get_rank(group)), "world_size": str(torch.distributed.get_world_size(group))}

@@ -1,0 +1,88 @@
+"""Samples by number, and an order for them that keeps reads close together."""
+
+import operator
+import os
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, Unpack
+
+from . import _frameworks, _native
+from ._errors import DataError, UsageError
+from ._options import OrderOptions, ReadingOptions, Sample, Sources, settings
+from ._shards import read
+from ._sources import Resolved
+
+
+class IndexedDataset(_frameworks.Dataset[Any]):
+    """A map-style dataset over manifests. It reads only the bytes of the samples that are asked for."""
+
+    def __init__(
+        self, sources: Sources, transform: Callable[[Sample], Any] | None = None, **options: Unpack[ReadingOptions]
+    ) -> None:
+        self._source, self.transform = Resolved(sources, options), transform
+        if options.get("decode"):
+            raise UsageError("an IndexedDataset does not decode. Give it a transform, or use a Dataset.")
+        samples = self._source.epoch().samples
+        if samples is None:
+            raise UsageError("samples have numbers only with a manifest. Make one with libwds.index.")
+        self._length = samples
+        self._own = threading.local()
+
+    @property
+    def classes(self) -> list[str]:
+        """What the numbers in the field cls stand for, if the manifest says so."""
+        return self._source.shards.classes()
+
+    def __len__(self) -> int:
+        return self._length
+
+    def __getitem__(self, index: int) -> Any:
+        return self.__getitems__([index])[0]
+
+    def __getitems__(self, indices: Sequence[int]) -> list[Any]:
+        """A `DataLoader` calls this for a batch, whose reads then overlap."""
+        numbers = [range(self._length)[operator.index(index)] for index in indices]
+        samples = self._reader().fetch(numbers)
+        if len(samples) < len(numbers):
+            raise DataError("a sample that was asked for is skipped. Look at the warnings, or use a Dataset.")
+        for sample, number in zip(samples, numbers, strict=True):
+            sample["__index__"] = number
+        return [self.transform(sample) for sample in samples] if self.transform else samples
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in self.__dict__.items() if name != "_own"}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__.update(state, _own=threading.local())
+
+    def _reader(self) -> _native.Reader:
+        """One for each thread of each process."""
+        if getattr(self._own, "process", None) != os.getpid():
+            self._own.reader, self._own.process = read(self._source.shards, self._source.settings), os.getpid()
+        reader: _native.Reader = self._own.reader
+        return reader
+
+
+class Sampler(_frameworks.Sampler[int]):
+    """This rank's sample numbers, in the order in which a `Dataset` without `batch_size` would read them.
+
+    By default it shuffles, and repeats a sample on some ranks so that all get equally many.
+    """
+
+    def __init__(self, dataset: IndexedDataset, *, group: Any = None, **options: Unpack[OrderOptions]) -> None:
+        self._source, self._settings = dataset._source, settings({"shuffle": True, "tail": "pad", **options})
+        self._ranks = _frameworks.Ranks(self._settings, group)
+        self.epoch = options.get("epoch") or 0
+        self._plan()
+
+    def set_epoch(self, epoch: int) -> None:
+        self.epoch = epoch
+
+    def __len__(self) -> int:
+        return self._plan().share()
+
+    def __iter__(self) -> Iterator[int]:
+        return self._plan().numbers()
+
+    def _plan(self) -> _native.Epoch:
+        return self._source.epoch(None, **(self._settings | self._ranks.settings() | {"epoch": str(self.epoch)}))

@@ -1,0 +1,102 @@
+"""The options' types, and their way to the native module, which checks them."""
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, Literal, TypedDict
+
+Path = str | os.PathLike[str]
+Sources = Path | Iterable[Path]
+Size = int | float | str
+Sample = dict[str, Any]
+
+
+class CommonOptions(TypedDict, total=False):
+    key_cut: Literal["first", "last"]
+    retries: int
+    stall_timeout: float
+    anonymous: bool
+    threads: int
+
+
+class ReadingOptions(CommonOptions, total=False):
+    fields: str | Sequence[str]
+    on_missing: Literal["fail", "skip", "empty"]
+    on_duplicate: Literal["fail", "split", "first", "last"]
+    on_error: Literal["fail", "skip"]
+    allow_missing_end: bool
+    refuse_zero_tail: bool
+    verify_checksums: bool
+    allow_listed_pipes: bool
+    subset: str
+    members: bool
+    follow_hard_links: bool
+    connections: int
+    headers: str | Mapping[str, str]
+    cache_dir: Path | None
+    cache_size: Size
+    memory_budget: Size
+    max_member_size: Size
+    max_fields: int
+    max_header_size: Size
+    max_name_length: Size
+    max_shards: int
+    max_skip_run: int
+
+
+class OrderOptions(TypedDict, total=False):
+    rank: int
+    world_size: int
+    rank_from_environment: bool
+    seed: int
+    epoch: int
+    shuffle: bool
+    shuffle_bytes: Size
+    tail: Literal["exact", "drop", "pad"]
+    block_samples: int
+    window_samples: int
+    epoch_samples: int
+    repeats: int
+    weights: str | Sequence[int]
+    in_turn: bool
+
+
+class DatasetOptions(ReadingOptions, OrderOptions, total=False):
+    batch_size: int | None
+    worker: int
+    num_workers: int
+    shuffle_buffer: int
+    resample: bool
+    steps_per_epoch: int
+    split: Literal["shard", "sample"]
+    decode: str | Sequence[str]
+    max_decoded_size: Size
+
+
+class WritingOptions(CommonOptions, total=False):
+    max_count: int
+    max_size: Size
+    first_shard: int
+    compression: Literal["auto", "none", "gzip", "zstd"]
+    compression_level: int
+    overwrite: bool
+    manifest: Path
+    listed_as: str
+
+
+def settings(options: Mapping[str, object]) -> dict[str, str]:
+    """An option that is None keeps its default."""
+    return {name: _text(value) for name, value in options.items() if value is not None}
+
+
+def _text(value: object) -> str:
+    if isinstance(value, Mapping):
+        return "\n".join(f"{name}: {content}" for name, content in value.items())
+    if isinstance(value, list | tuple):
+        return ",".join(map(_text, value))
+    if isinstance(value, float):
+        return str(int(value)) if value.is_integer() else f"{value:f}"
+    return os.fspath(value) if isinstance(value, os.PathLike) else str(value)
+
+
+def source_list(sources: Sources) -> list[str]:
+    return [os.fspath(source) for source in ([sources] if isinstance(sources, str | os.PathLike) else sources)]

@@ -1,0 +1,63 @@
+"""Work on shards that needs no dataset: indexing, and the stage for webdataset's pipelines."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any, Unpack
+
+from . import _native
+from ._errors import Error, UsageError
+from ._options import Path, ReadingOptions, Sample, Sources, settings, source_list
+
+
+def index(sources: Sources, output: Path, *, overwrite: bool = False, **options: Unpack[ReadingOptions]) -> int:
+    """Writes the manifest of some shards, as `wds index` does, and returns their number of samples."""
+    given = settings({**options, "overwrite": overwrite})
+    return _native.Shards(source_list(sources), given).index(os.fspath(output), given)
+
+
+def read(shards: _native.Shards, given: dict[str, str]) -> _native.Reader:
+    return _native.Reader(_native.Epoch(shards, given, None), False, None, {})
+
+
+def tarfile_to_samples(
+    handler: Callable[[Exception], bool] | None = None,
+    select_files: Callable[[str], bool] | None = None,
+    rename_files: None = None,
+    **options: Unpack[ReadingOptions],
+) -> Callable[[Iterable[Mapping[str, Any]]], Iterator[Sample]]:
+    """The stage that turns dicts with a "url" into those shards' samples.
+
+    After an error, a `handler` that returns True goes on with the next shard. `on_error="skip"` loses less.
+    """
+    if rename_files is not None:
+        raise UsageError('rename_files is not supported. Rename fields with `fields`, as in "image=jpg;png,*".')
+    return _Stage(handler, select_files, settings(options))
+
+
+@dataclass(frozen=True)
+class _Stage:
+    """A class, since spawned workers get it by pickle."""
+
+    handler: Callable[[Exception], bool] | None
+    select_files: Callable[[str], bool] | None
+    settings: dict[str, str]
+
+    def __call__(self, shards: Iterable[Mapping[str, Any]]) -> Iterator[Sample]:
+        for shard in shards:
+            try:
+                samples = read(_native.Shards(source_list(shard["url"]), self.settings), self.settings)
+                yield from _selected(samples, self.select_files) if self.select_files else samples
+            except Error as error:
+                if self.handler is None:
+                    raise
+                if not self.handler(error):
+                    return
+
+
+def _selected(samples: Iterable[Sample], keeps: Callable[[str], bool]) -> Iterator[Sample]:
+    for sample in samples:
+        fields = [name for name in sample if not name.startswith("__")]
+        refused = [name for name in fields if not keeps(f"{sample['__key__']}.{name}")]
+        if len(refused) < len(fields):
+            yield {name: value for name, value in sample.items() if name not in refused}

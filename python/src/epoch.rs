@@ -1,0 +1,128 @@
+//! One reader's pass over an epoch. It has no threads, so it can be asked at any time, and after a fork.
+
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use pyo3::prelude::*;
+use wds_core::{Loader as Machine, Options, Plan, Position, ShardList};
+use wds_io::Loader;
+
+use crate::boundary::{Outcome, Settings, lock, options};
+use crate::shards::Shards;
+
+#[pyclass(frozen, module = "libwds._native")]
+pub struct Epoch {
+    shards: ShardList,
+    pub options: Options,
+    resumed_from: Option<Vec<u8>>,
+    /// It never reads, and only gives states.
+    machine: Mutex<Machine>,
+    start: Position,
+    /// That of this worker's next batch.
+    next_step: AtomicU64,
+}
+
+#[pymethods]
+impl Epoch {
+    #[new]
+    fn new(shards: &Shards, settings: Settings, state: Option<Vec<u8>>) -> Outcome<Self> {
+        let options = options(&settings)?;
+        let mut undecoded = options.clone();
+        undecoded.decode.clear();
+        let mut machine = Machine::new(shards.0.clone(), &undecoded)?;
+        state.iter().try_for_each(|state| machine.resume(state))?;
+        let start = machine.position();
+        let next_step = start.step.saturating_add(options.worker).into();
+        Ok(Self {
+            shards: shards.0.clone(),
+            options,
+            resumed_from: state,
+            machine: machine.into(),
+            start,
+            next_step,
+        })
+    }
+
+    #[getter]
+    fn epoch(&self) -> u64 {
+        self.start.epoch
+    }
+
+    #[getter]
+    fn first_step(&self) -> u64 {
+        self.start.step
+    }
+
+    #[getter]
+    fn next_step(&self) -> u64 {
+        self.next_step.load(Ordering::Relaxed)
+    }
+
+    #[getter]
+    fn steps(&self) -> Option<u64> {
+        self.start.steps
+    }
+
+    #[getter]
+    fn samples(&self) -> Option<u64> {
+        self.start.samples
+    }
+
+    #[getter]
+    fn world_size(&self) -> u64 {
+        self.start.world_size
+    }
+
+    /// What a rank has yet to get, repeats included. By default it is this one.
+    #[pyo3(signature = (rank=None))]
+    fn share(&self, rank: Option<u64>) -> Outcome<Option<u64>> {
+        Ok(self
+            .plan()?
+            .share(rank.unwrap_or(self.start.rank))
+            .map(|share| share.samples + share.padding))
+    }
+
+    fn numbers(&self) -> Outcome<Numbers> {
+        Ok(Numbers(Box::new(self.plan()?.into_numbers())))
+    }
+
+    fn state(&self, step: u64) -> Outcome<Vec<u8>> {
+        Ok(lock(&self.machine).state(step)?)
+    }
+}
+
+impl Epoch {
+    fn plan(&self) -> wds_core::Result<Plan> {
+        let plan = Plan::new(&self.shards, &self.options)?;
+        self.resumed_from.iter().try_fold(plan, |plan, state| plan.resumed(state))
+    }
+
+    pub fn loader(&self) -> wds_core::Result<Loader> {
+        let mut loader = Loader::new(self.shards.clone(), &self.options)?;
+        self.resumed_from.iter().try_for_each(|state| loader.resume(state))?;
+        Ok(loader)
+    }
+
+    pub fn note_delivered(&self, step: u64) {
+        self.next_step.store(step.saturating_add(self.options.num_workers), Ordering::Relaxed);
+    }
+}
+
+#[pyfunction]
+pub fn state_epoch(state: &[u8]) -> Outcome<u64> {
+    Ok(wds_core::state_epoch(state)?)
+}
+
+#[pyclass(module = "libwds._native")]
+pub struct Numbers(Box<dyn Iterator<Item = u64> + Send + Sync>);
+
+#[pymethods]
+impl Numbers {
+    fn __iter__(this: PyRef<Self>) -> PyRef<Self> {
+        this
+    }
+
+    fn __next__(&mut self) -> Option<u64> {
+        self.0.next()
+    }
+}

@@ -1,0 +1,105 @@
+//! The iterator over an epoch, and samples by number.
+
+use std::collections::HashMap;
+
+use pyo3::prelude::*;
+use pyo3::types::PyDict;
+use wds_core::{Batch, Next};
+use wds_io::Loader;
+
+use crate::boundary::{GLANCE, Outcome, warn};
+use crate::dicts::Dicts;
+use crate::epoch::Epoch;
+
+#[pyclass(module = "libwds._native")]
+pub struct Reader {
+    loader: Loader,
+    epoch: Py<Epoch>,
+    dicts: Dicts,
+    is_batched: bool,
+    /// A batch waits here while its warnings are given, since one may be raised.
+    undelivered: Option<Batch>,
+    /// Gets the counters when the epoch ends.
+    totals: Py<PyDict>,
+}
+
+#[pymethods]
+impl Reader {
+    /// Without `is_batched`, the batches hold one sample at most.
+    #[new]
+    fn new(
+        epoch: Py<Epoch>,
+        is_batched: bool,
+        convert: Option<Py<PyAny>>,
+        totals: Py<PyDict>,
+    ) -> Outcome<Self> {
+        let (loader, dicts) = (epoch.get().loader()?, Dicts::new(&epoch.get().options, convert)?);
+        Ok(Self { loader, epoch, dicts, is_batched, undelivered: None, totals })
+    }
+
+    fn __iter__(this: PyRef<Self>) -> PyRef<Self> {
+        this
+    }
+
+    fn __next__<'py>(&mut self, py: Python<'py>) -> Outcome<Option<Bound<'py, PyAny>>> {
+        while let Some(batch) = self.next_batch(py)? {
+            self.epoch.get().note_delivered(batch.step());
+            if self.is_batched {
+                return Ok(Some(self.dicts.of_batch(py, &batch)?));
+            } else if let Some(sample) = batch.samples().first() {
+                return Ok(Some(self.dicts.of_sample(py, sample, batch.padding() > 0)?.into_any()));
+            }
+        }
+        self.counters()?
+            .into_iter()
+            .try_for_each(|(name, count)| self.totals.bind(py).set_item(name, count))?;
+        Ok(None)
+    }
+
+    /// Those that are skipped are not among them.
+    fn fetch<'py>(
+        &mut self,
+        py: Python<'py>,
+        numbers: Vec<u64>,
+    ) -> Outcome<Vec<Bound<'py, PyDict>>> {
+        self.undelivered = None;
+        self.loader.replace_requests(&numbers)?;
+        let batch = self.next_batch(py)?;
+        Ok(batch
+            .iter()
+            .flatten()
+            .map(|sample| self.dicts.of_sample(py, sample, false))
+            .collect::<PyResult<_>>()?)
+    }
+
+    fn counters(&self) -> Outcome<HashMap<&'static str, u64>> {
+        Ok(self.loader.counters()?.iter().collect())
+    }
+}
+
+impl Reader {
+    fn next_batch(&mut self, py: Python) -> Outcome<Option<Batch>> {
+        while self.undelivered.is_none() {
+            let is_at_hand = self.loader.has_batch();
+            let mut ask = || self.loader.next_batch_within(GLANCE);
+            // Giving up the GIL for each sample would let every other thread delay it.
+            let next = if is_at_hand { ask() } else { py.detach(ask) };
+            if let Ok(Next::Batch(batch)) = next {
+                self.undelivered = Some(batch);
+                self.pass_on(py, is_at_hand)?;
+            } else {
+                self.pass_on(py, false)?;
+                if let Next::End = next? {
+                    break;
+                }
+            }
+        }
+        Ok(self.undelivered.take())
+    }
+
+    /// Warnings and signals. A caller such as `list` would not look for the latter.
+    fn pass_on(&mut self, py: Python, was_quick: bool) -> PyResult<()> {
+        warn(py, std::iter::from_fn(|| self.loader.next_warning()))?;
+        if was_quick { Ok(()) } else { py.check_signals() }
+    }
+}

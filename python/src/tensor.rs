@@ -1,0 +1,97 @@
+//! A decoded column, which any framework takes over through DLPack.
+
+use std::ffi::CStr;
+
+use pyo3::exceptions::PyBufferError;
+use pyo3::ffi;
+use pyo3::prelude::*;
+use pyo3::types::{PyBytes, PyTuple};
+use wds_media::dlpack::{DLManagedTensor, DLManagedTensorVersioned};
+
+const CPU: (i32, i32) = (1, 0);
+
+/// A decoded column. Frameworks take it over without a copy, as in `jax.numpy.from_dlpack(tensor)`.
+#[pyclass(frozen, module = "libwds")]
+pub struct Tensor(pub wds_core::Tensor);
+
+#[pymethods]
+impl Tensor {
+    #[getter]
+    fn shape<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyTuple>> {
+        PyTuple::new(py, self.0.shape())
+    }
+
+    #[getter]
+    fn dtype(&self) -> &'static str {
+        self.0.element().name()
+    }
+
+    fn tobytes<'py>(&self, py: Python<'py>) -> Bound<'py, PyBytes> {
+        PyBytes::new(py, self.0.data())
+    }
+
+    fn __repr__(&self) -> String {
+        format!("<libwds.Tensor {:?}>", self.0)
+    }
+
+    fn __dlpack_device__(&self) -> (i32, i32) {
+        CPU
+    }
+
+    #[pyo3(signature = (*, stream=None, max_version=None, dl_device=None, copy=None))]
+    fn __dlpack__<'py>(
+        &self,
+        py: Python<'py>,
+        stream: Option<i64>,
+        max_version: Option<(u32, u32)>,
+        dl_device: Option<(i32, i32)>,
+        copy: Option<bool>,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        if copy == Some(true)
+            || dl_device.is_some_and(|device| device != CPU)
+            || stream.is_some_and(|stream| stream != -1)
+        {
+            return Err(PyBufferError::new_err(
+                "this tensor is only lent, on the CPU: take it over, and then copy it",
+            ));
+        }
+        match max_version {
+            Some((1.., _)) => capsule(py, DLManagedTensorVersioned::new(&self.0)),
+            _ => capsule(py, DLManagedTensor::new(&self.0)),
+        }
+    }
+}
+
+trait Managed {
+    /// A consumer renames the capsule when it takes the tensor over.
+    const UNUSED: &CStr;
+}
+
+impl Managed for DLManagedTensor {
+    const UNUSED: &CStr = c"dltensor";
+}
+
+impl Managed for DLManagedTensorVersioned {
+    const UNUSED: &CStr = c"dltensor_versioned";
+}
+
+fn capsule<T: Managed>(py: Python<'_>, managed: Box<T>) -> PyResult<Bound<'_, PyAny>> {
+    // SAFETY: the name is static, and the destructor is the one for a box of this type.
+    unsafe {
+        let capsule = ffi::PyCapsule_New(
+            Box::into_raw(managed).cast(),
+            T::UNUSED.as_ptr(),
+            Some(drop_unused::<T>),
+        );
+        Bound::from_owned_ptr_or_err(py, capsule)
+    }
+}
+
+unsafe extern "C" fn drop_unused<T: Managed>(capsule: *mut ffi::PyObject) {
+    // SAFETY: Python passes a capsule that `capsule` made. While it has its first name, it owns the box.
+    unsafe {
+        if ffi::PyCapsule_IsValid(capsule, T::UNUSED.as_ptr()) == 1 {
+            drop(Box::from_raw(ffi::PyCapsule_GetPointer(capsule, T::UNUSED.as_ptr()).cast::<T>()));
+        }
+    }
+}

@@ -1,0 +1,13 @@
+#!/usr/bin/env bash
+# Runs the Python package's tests on the wheel in dist/, beside torch, Lightning and Beam.
+set -euo pipefail
+
+cd "$(dirname "$0")/.."
+if python=$(scripts/tool.sh python-frameworks); then
+  rm -rf build/python
+  "$python" -m pip install --quiet --no-index --root-user-action ignore --target build/python dist/libwds-*.whl
+  PYTHONPATH=$PWD/build/python:$PWD/tests "$python" -m pytest -q -rs python/tests "$@"
+else
+  echo "Left out for want of PyTorch or Beam: the tests of the Python package" >&2
+  [ -z "${CI:-}" ]
+fi
