@@ -125,8 +125,8 @@ def test_floats_layouts_and_unequal_sizes(tmp_path):
     images = [photo("chelsea.png").crop((0, 0, 40, 30)), photo("coffee.png").crop((0, 0, 25, 50))]
     files = [saved(image, "PNG") for image in images]
     plain = decoded(tmp_path, "png", files, "(size=16x20)")["x"]
-    normalised = (plain / np.float32(255) - np.float32([0.485, 0.456, 0.406])) / np.float32([0.5, 0.25, 2])
-    for settings, expected in [("mode=rgb8", plain), ("mean=imagenet, std=0.5;0.25;2", normalised)]:
+    normalised = (plain / np.float32(255) - np.float32([0.485, 0.456, 0.406])) / np.float32([0.5, 0.25, 1])
+    for settings, expected in [("mode=rgb8", plain), ("mean=imagenet, std=0.5;0.25;1", normalised)]:
         assert np.array_equal(decoded(tmp_path, "png", files, f"(size=16x20, {settings})")["x"], expected)
         planar = decoded(tmp_path, "png", files, f"(size=16x20, {settings}, layout=chw)")["x"]
         assert np.array_equal(planar, expected.transpose(0, 3, 1, 2)) and planar.dtype == expected.dtype

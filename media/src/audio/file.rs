@@ -47,8 +47,15 @@ pub(super) fn read(bytes: &[u8], column: &AudioColumn) -> Result<Sound> {
     let channels = if column.is_mono { 1 } else { stored_channels };
     // Without an encoder's own header, which also gives the delay, an MP3's count is an estimate.
     let is_mp3 = parameters.codec == CODEC_ID_MP3;
-    let stated =
-        track.num_frames.filter(|_| !is_mp3 || track.delay.is_some()).map(|frames| frames as usize);
+    let is_vorbis = parameters.codec == CODEC_ID_VORBIS;
+    let stated = match track.num_frames {
+        None if is_vorbis => return Err(undecodable("it is cut short or damaged")),
+        // This is where it ends, and a part of a broadcast begins late.
+        Some(end) if is_vorbis => {
+            Some(end.saturating_sub(track.start_ts.get().max(0) as u64) as usize)
+        }
+        count => count.filter(|_| !is_mp3 || track.delay.is_some()).map(|frames| frames as usize),
+    };
     column.check_length(stated.unwrap_or(0).saturating_mul(channels))?;
 
     // The library would cut an MP3 off at its count, even at an estimate.
@@ -57,9 +64,7 @@ pub(super) fn read(bytes: &[u8], column: &AudioColumn) -> Result<Sound> {
         .make_audio_decoder(parameters, &options)
         .map_err(|_| undecodable(KNOWN))?;
     let (mut samples, mut block) = (Vec::new(), Vec::<f32>::new());
-    while let Some(packet) =
-        next_packet(&mut *reader, track.id, parameters.codec == CODEC_ID_VORBIS)?
-    {
+    while let Some(packet) = next_packet(&mut *reader, track.id, is_vorbis)? {
         let decoded = decoder.decode(&packet).map_err(undecodable)?;
         if decoded.num_planes() != stored_channels {
             return Err(undecodable("its number of channels changes"));
