@@ -1,9 +1,11 @@
-"""Memory that a dataset shares with its copies in worker processes, which may outlive an epoch."""
+"""Where a dataset's next pass begins, in memory that it shares with its copies in worker processes."""
 
 import ctypes
 import multiprocessing.context
 import multiprocessing.sharedctypes
-from typing import Any
+import os
+import weakref
+from typing import Any, NamedTuple
 
 from ._errors import UsageError
 
@@ -14,65 +16,119 @@ _SEATS = 512
 
 class _Notes(ctypes.Structure):
     _fields_ = (
+        ("posting", ctypes.c_uint64),
         ("epoch", ctypes.c_uint64),
-        ("workers", ctypes.c_uint64),
         ("state_size", ctypes.c_uint64),
         ("state", ctypes.c_ubyte * _STATE_ROOM),
-        ("has_given_item", ctypes.c_bool * 2),
+        # The readers write the rest.
+        ("workers", ctypes.c_uint64),
+        ("epoch_after_resume", ctypes.c_uint64),
+        # One more than the epoch that last gave an item, in the trainer's own process and in worker 0.
+        ("read", ctypes.c_uint64 * 2),
         ("passes", ctypes.c_uint32 * _SEATS),
     )
 
 
+class Start(NamedTuple):
+    epoch: int
+    state: bytes | None
+
+
 class Board:
-    """Where the next pass begins. The trainer posts it between passes, and each reader counts only its own."""
+    """The trainer posts a start between passes. A worker is None in the trainer's own process.
 
-    def __init__(self, epoch: int) -> None:
-        self._notes = multiprocessing.sharedctypes.RawValue(_Notes)
-        self.post(epoch, None)
+    Workers start at their own pace, and a later posting must not reach just some of them. So their first pass
+    goes by a copy that was taken as they were made, and what they note is dropped once it is out of date.
+    """
 
-    def post(self, epoch: int, state: bytes | None) -> None:
-        state = state or b""
-        if len(state) > _STATE_ROOM or epoch < 0:
+    def __init__(self, epoch: int, draws_anew: bool) -> None:
+        self._notes = self._noted_on = multiprocessing.sharedctypes.RawValue(_Notes)
+        self._draws_anew = draws_anew
+        self._inherited: bytes | None = None
+        self.post(Start(epoch, None))
+        _BOARDS.add(self)
+
+    def post(self, start: Start) -> None:
+        state = start.state or b""
+        if len(state) > _STATE_ROOM or start.epoch < 0:
             raise UsageError("the epoch is negative, or the state is too long to be one. Check them.")
-        self._notes.epoch, self._notes.state_size, self._notes.workers = epoch, len(state), 0
-        self._notes.state[: len(state)] = state
-        self._notes.passes[:], self._notes.has_given_item[:] = [0] * _SEATS, [False] * 2
+        notes = _Notes(posting=self._notes.posting + 1, epoch=start.epoch, state_size=len(state))
+        notes.state[: len(state)] = state
+        ctypes.pointer(self._notes)[0] = notes
 
     @property
-    def epoch(self) -> int:
-        return int(self._notes.epoch)
-
-    @property
-    def state(self) -> bytes | None:
-        return bytes(self._notes.state[: self._notes.state_size]) or None
+    def posted(self) -> Start:
+        return _posted(self._notes)
 
     @property
     def workers(self) -> int:
         """Of the last pass. 0 if it ran in the trainer's own process, or if there has been none."""
         return int(self._notes.workers)
 
-    def passes(self, worker: int | None) -> int:
-        return int(self._notes.passes[_seat(worker)])
+    @property
+    def is_read(self) -> bool:
+        return any(self._notes.read)
 
-    def note_pass(self, worker: int | None, workers: int) -> None:
-        self._notes.passes[_seat(worker)] += 1
-        self._notes.workers = workers
+    @property
+    def start_of_workers(self) -> Start:
+        return self._start(self._notes, self._notes.passes[_seat(0)] - 1)
 
-    def note_item(self, worker: int | None) -> bool:
-        """For the trainer's own process, or worker 0. Returns whether it had given one before."""
-        had_given = bool(self._notes.has_given_item[_seat(worker)])
-        self._notes.has_given_item[_seat(worker)] = True
-        return had_given
+    def begin_pass(self, worker: int | None, workers: int) -> Start:
+        inherited, self._inherited = self._inherited, None
+        seen = _Notes.from_buffer_copy(inherited if inherited and worker is not None else self._notes)
+        start = self._start(seen, seen.passes[_seat(worker)])
+        self._noted_on = self._notes if seen.posting == self._notes.posting else seen
+        self._noted_on.passes[_seat(worker)] += 1
+        self._noted_on.workers = workers
+        return start
 
-    def __getstate__(self) -> Any:
+    def note_resume(self, epoch: int) -> None:
+        self._noted_on.epoch_after_resume = epoch + 1
+
+    def note_item(self, worker: int | None, epoch: int) -> bool:
+        """Not for workers past the first. Returns whether that epoch has given an item before."""
+        was_read = bool(self._noted_on.read[_seat(worker)] == epoch + 1)
+        self._noted_on.read[_seat(worker)] = epoch + 1
+        return was_read
+
+    def copy_for_child(self) -> None:
+        self._inherited = bytes(self._notes)
+
+    def __getstate__(self) -> tuple[Any, bytes, bool]:
         # Only a process that is being started can share it. Any other copy is a dataset of its own.
-        return self._notes if multiprocessing.context.get_spawning_popen() else bytes(self._notes)
+        shared = self._notes if multiprocessing.context.get_spawning_popen() else None
+        return shared, bytes(self._notes), self._draws_anew
 
-    def __setstate__(self, notes: Any) -> None:
-        self._notes = notes
-        if isinstance(notes, bytes):
+    def __setstate__(self, state: tuple[Any, bytes, bool]) -> None:
+        self._notes, self._inherited, self._draws_anew = state
+        if self._notes is None:
             self._notes = multiprocessing.sharedctypes.RawValue(_Notes)
-            ctypes.memmove(ctypes.byref(self._notes), notes, len(notes))
+            ctypes.pointer(self._notes)[0] = _Notes.from_buffer_copy(self._inherited)
+        self._noted_on = self._notes
+        _BOARDS.add(self)
+
+    def _start(self, notes: _Notes, earlier_passes: int) -> Start:
+        """A state serves once, and the next epoch follows it."""
+        if not earlier_passes:
+            return _posted(notes)
+        if notes.epoch_after_resume:
+            return Start(max(notes.epoch, notes.epoch_after_resume) + (earlier_passes - 1) * self._draws_anew, None)
+        return Start(notes.epoch + earlier_passes * self._draws_anew, None)
+
+
+_BOARDS: weakref.WeakSet[Board] = weakref.WeakSet()
+
+
+def _before_fork() -> None:
+    for board in list(_BOARDS):
+        board.copy_for_child()
+
+
+os.register_at_fork(before=_before_fork)
+
+
+def _posted(notes: _Notes) -> Start:
+    return Start(notes.epoch, bytes(notes.state[: notes.state_size]) or None)
 
 
 def _seat(worker: int | None) -> int:

@@ -1,15 +1,16 @@
 """The iterable dataset: it finds out who is reading, and leaves the rest to the native loader."""
 
 import itertools
+import operator
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, Literal, Unpack
 
 from . import _native, _states
-from ._board import Board
+from ._board import Board, Start
 from ._errors import Error, UsageError, warn
 from ._frameworks import IterableDataset, Ranks, converter, get_worker_info
-from ._options import DatasetOptions, Sample, Sources
+from ._options import DatasetOptions, Sample, Sources, check_together, checked
 from ._sources import Resolved
 
 
@@ -28,24 +29,26 @@ class Dataset(IterableDataset[Sample]):
         tensors: Literal["torch", "numpy", "dlpack"] | None = None,
         **options: Unpack[DatasetOptions],
     ) -> None:
-        self._source, self._tensors = Resolved(sources, options), tensors
-        self._is_batched = options.get("batch_size") is not None
-        if options.get("decode") and not self._is_batched:
-            raise UsageError("decode makes tensors of batches. Give `batch_size` too.")
-        self._ranks = Ranks(self._source.settings, group)
-        self._board = Board(options.get("epoch") or 0)
-        self._latest: _native.Epoch | None = None
-        # What torchdata has given this worker, which alone is to resume from it.
-        self._own_state: Mapping[str, Any] | None = None
-        self._is_over = False
+        given = checked(options, DatasetOptions)
+        check_together(given, "worker", "num_workers")
+        self._source, self._tensors, self._ranks = Resolved(sources, given), tensors, Ranks(given, group)
+        self._is_batched = "batch_size" in given
+        if (given.get("decode") or tensors) and not (self._is_batched and given.get("decode")):
+            raise UsageError("tensors are made of batches. Give both `decode` and `batch_size`.")
         self.counters: dict[str, int] = {}
         """The totals of the last pass that ended in this process."""
         # Mistakes are raised here, and not in a worker.
-        self._read(self._begin(None))
+        first = self._source.epoch(None, **self._ranks.settings())
+        self._read(first)
+        self._board = Board(first.epoch, self._is_on("resample"))
+        self._latest: _native.Epoch | None = None
+        # What torchdata has given this worker, which alone is to resume from it.
+        self._own_state: Mapping[str, Any] | None = None
 
     @property
     def epoch(self) -> int:
-        return self._board.epoch
+        """The one that was last set or loaded."""
+        return self._board.posted.epoch
 
     @property
     def classes(self) -> list[str]:
@@ -54,62 +57,60 @@ class Dataset(IterableDataset[Sample]):
 
     def set_epoch(self, epoch: int) -> None:
         """Call it before each pass. It reaches persistent workers, and keeps a loaded state of that epoch."""
-        is_unused = not self._board.passes(None) and not self._board.passes(0)
-        self._board.post(epoch, self._board.state if epoch == self.epoch and is_unused else None)
-        self._latest = None
+        keeps_state = epoch == self.epoch and not self._board.is_read
+        self._post(Start(operator.index(epoch), self._board.posted.state if keeps_state else None))
 
     def __len__(self) -> int:
         """This rank's batches in the whole epoch, or without `batch_size` its samples."""
-        epoch = self._begin(self._board.state, num_workers=self._board.workers or None)
+        epoch = self._begin(self._board.posted, num_workers=self._board.workers or None)
         if epoch.steps is None:
             raise TypeError("the length is not known. Make a manifest with libwds.index, or give `steps_per_epoch`.")
         return epoch.steps if self._is_batched or epoch.samples is None else epoch.first_step + epoch.share()
 
     def __iter__(self) -> Iterator[Sample]:
         info = get_worker_info()
-        if not info:
-            return self._start_pass(None, 0)
         try:
-            return self._start_pass(info.id, info.num_workers)
+            epoch = self._begin_pass(info.id, info.num_workers) if info else self._begin_pass(None, 0)
         except Error as error:
-            # torchdata loses an error that comes before the first item.
+            if not info:
+                raise
+            # torchdata loses a worker's error that comes before its first item.
             self._latest = None
             return _raising(error)
-
-    def _start_pass(self, worker: int | None, workers: int) -> Iterator[Sample]:
-        passes, own_state, self._own_state = self._board.passes(worker), self._own_state, None
-        self._board.note_pass(worker, workers)
-        state, changes = None if passes else self._board.state, {}
-        if workers:
-            share_of_cores = min(8, max(1, len(os.sched_getaffinity(0)) // workers))
-            threads = int(self._source.settings.get("threads", share_of_cores))
-            changes = {"worker": worker, "num_workers": workers, "threads": threads}
-        if own_state is not None:
-            # It begins with this worker's next batch, as a state does for worker 0.
-            state, changes["worker"] = _states.for_worker(own_state, self._shape(self._begin(None), workers)), 0
-        if self._is_on("resample"):
-            changes["epoch"] = self.epoch + passes
-        self._latest, self._is_over = self._begin(state, **changes), False
-        if not worker:
-            self._warn_if_uneven(self._latest)
-        reader = self._read(self._latest)
-        # A chain adds no Python to the items in between.
-        return itertools.chain(self._first_item(reader, worker), reader, self._end_of_pass())
-
-    def _first_item(self, reader: _native.Reader, worker: int | None) -> Iterator[Sample]:
-        """Frameworks make iterators that they never use, so only an item shows that an epoch is read."""
-        for item in itertools.islice(reader, 1):
-            if not worker and self._board.note_item(worker) and self._is_on("shuffle") and not self._is_on("resample"):
-                warn(f"epoch {self.epoch} is read again, in the same order. Call set_epoch before each pass.")
-            yield item
-
-    def _end_of_pass(self) -> Iterator[Sample]:
-        self._is_over = True
-        yield from ()
+        # A chain adds no Python to each item.
+        return itertools.chain.from_iterable(self._pass(epoch, info.id if info else None))
 
     def __call__(self) -> Iterator[Sample]:
         """Without torch, this is how webdataset's pipelines start their first stage."""
         return iter(self)
+
+    def _begin_pass(self, worker: int | None, workers: int) -> _native.Epoch:
+        start, changes = self._board.begin_pass(worker, workers), {}
+        if workers:
+            share_of_cores = min(8, max(1, len(os.sched_getaffinity(0)) // workers))
+            threads = int(self._source.settings.get("threads", share_of_cores))
+            changes = {"worker": worker, "num_workers": workers, "threads": threads}
+        if (own_state := self._own_state) is not None:
+            # It begins with this worker's next batch, as a state does for worker 0.
+            self._own_state, changes["worker"] = None, 0
+            start = Start(0, _states.for_worker(own_state, self._shape(self._begin(Start(0, None)), workers)))
+        self._latest = self._begin(start, **changes)
+        if start.state:
+            self._board.note_resume(self._latest.epoch)
+        return self._latest
+
+    def _pass(self, epoch: _native.Epoch, worker: int | None) -> Iterator[Iterable[Sample]]:
+        """It runs when the first item is wanted. Frameworks make iterators early, and some that they never use."""
+        if self._latest is None:
+            # Another start has been posted since.
+            epoch = self._begin_pass(None, 0)
+        reader = self._read(epoch)
+        first = list(itertools.islice(reader, 1))
+        if first and not worker:
+            self._warn_of_pitfalls(epoch, self._board.note_item(worker, epoch.epoch))
+        yield first
+        del first
+        yield reader
 
     def state_dict(self, consumed: int | None = None) -> dict[str, Any]:
         """Where to resume. It is the same on every rank, and its "state" is that of C and the command line.
@@ -119,20 +120,17 @@ class Dataset(IterableDataset[Sample]):
         """
         if info := get_worker_info():
             return _states.of_worker(self._latest, self._shape(self._latest, info.num_workers)) if self._latest else {}
-        workers = self._board.workers
-        if workers and consumed is None:
+        board = self._board
+        if not board.workers:
+            epoch = self._latest or self._begin(board.posted)
+        elif consumed is None or not self._is_batched:
             raise UsageError(
-                "only the trainer knows how far it is, since workers read ahead. "
-                "Pass the number of items that it has consumed, or use torchdata's StatefulDataLoader."
+                "only the trainer knows how far it is, since workers read ahead. Give the dataset `batch_size` and "
+                "pass the number of batches that were `consumed`, or use torchdata's StatefulDataLoader."
             )
-        if workers:
-            earlier_passes = self._board.passes(0) - 1
-            number = self.epoch + earlier_passes * self._is_on("resample")
-            epoch = self._begin(None if earlier_passes else self._board.state, num_workers=workers, epoch=number)
         else:
-            epoch = self._latest or self._begin(self._board.state)
-        step = epoch.next_step if consumed is None else epoch.first_step + consumed
-        return _states.of_rank(epoch, step) | {"is_over": self._is_over and epoch is self._latest and consumed is None}
+            epoch = self._begin(board.start_of_workers, num_workers=board.workers)
+        return _states.of_rank(epoch, epoch.next_step if consumed is None else epoch.first_step + consumed)
 
     def load_state_dict(self, state: Mapping[str, Any] | bytes) -> None:
         """The next pass goes on from there, in that epoch. With a manifest, ranks, workers and batches may differ.
@@ -143,21 +141,21 @@ class Dataset(IterableDataset[Sample]):
             self._own_state = state
             return
         bare = _states.for_rank(state)
-        number = _native.state_epoch(bare)
-        if not isinstance(state, bytes) and state.get("is_over") and self.epoch == number + 1:
-            # torchdata loads a state as late as it can, when the trainer may have set the next epoch.
-            return
+        start = Start(_native.state_epoch(bare), bare)
         # Without counts a state fits only its own number of workers, which is not known yet.
         if self._source.shards.has_counts() and not self._is_on("resample"):
-            self._begin(bare)
-        self._board.post(number, bare)
-        self._latest = None
+            self._begin(start)
+        self._post(start)
 
     def __getstate__(self) -> dict[str, Any]:
         return self.__dict__ | {"_latest": None}
 
-    def _begin(self, state: bytes | None, **changes: object) -> _native.Epoch:
-        return self._source.epoch(state, **(self._ranks.settings() | {"epoch": self.epoch} | changes))
+    def _post(self, start: Start) -> None:
+        self._board.post(start)
+        self._latest = None
+
+    def _begin(self, start: Start, **changes: object) -> _native.Epoch:
+        return self._source.epoch(start.state, **(self._ranks.settings() | {"epoch": start.epoch} | changes))
 
     def _read(self, epoch: _native.Epoch) -> _native.Reader:
         convert = converter(self._tensors) if self._source.settings.get("decode") else None
@@ -169,8 +167,10 @@ class Dataset(IterableDataset[Sample]):
     def _shape(self, epoch: _native.Epoch, workers: int) -> list[int]:
         return [epoch.world_size, workers, int(self._source.settings.get("batch_size", 1))]
 
-    def _warn_if_uneven(self, epoch: _native.Epoch) -> None:
-        """An empty batch keeps a rank in step, but there is no empty sample."""
+    def _warn_of_pitfalls(self, epoch: _native.Epoch, was_read: bool) -> None:
+        if was_read and self._is_on("shuffle"):
+            warn(f"epoch {epoch.epoch} is read again, in the same order. Call set_epoch before each pass.")
+        # An empty batch keeps a rank in step, but there is no empty sample.
         if not self._is_batched and epoch.samples is not None and epoch.share(0) != epoch.share(epoch.world_size - 1):
             warn(
                 "some ranks get one sample more, and a rank that waits for the others could hang. "

@@ -33,8 +33,9 @@ def encode(sample: Mapping[str, Any], encoder: Encoder, keep_meta: bool) -> Enco
     for name in sorted(name for name in sample if not name.startswith("_") or (keep_meta and name not in _PLACES)):
         try:
             fields.append((_raw(name.lower()), _field(name.lower(), sample[name], by_suffix)))
-        except (TypeError, ValueError, AttributeError) as error:
-            raise UsageError(f"the field {name!r} of {key!r} cannot be encoded: {error}. Pass its bytes.") from error
+        except (TypeError, ValueError, AttributeError, OSError) as error:
+            reason = str(error) if isinstance(error, UsageError) else f"{error}. Pass its bytes."
+            raise UsageError(f"the field {name!r} of {key!r} cannot be encoded: {reason}") from error
     return _raw(key), fields
 
 

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from ._errors import UsageError
 from ._native import Tensor
+from ._options import check_together
 
 HAS_TORCH = importlib.util.find_spec("torch") is not None
 
@@ -38,12 +39,7 @@ class Ranks:
 
     def __init__(self, options: Mapping[str, str], group: Any) -> None:
         self._is_given = group is not None or any(name in options for name in ("world_size", "rank_from_environment"))
-        if (
-            "rank" in options
-            and "world_size" not in options
-            or (options.get("world_size", "1") != "1" and "rank" not in options)
-        ):
-            raise UsageError("only one of rank and world_size is given. Give both, or neither.")
+        check_together(options, "rank", "world_size")
         self._found = _of_group(group) if group is not None else {}
 
     def settings(self) -> dict[str, str]:

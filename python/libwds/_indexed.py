@@ -8,7 +8,7 @@ from typing import Any, Unpack
 
 from . import _frameworks, _native
 from ._errors import DataError, UsageError
-from ._options import OrderOptions, ReadingOptions, Sample, Sources, settings
+from ._options import OrderOptions, ReadingOptions, Sample, Sources, checked
 from ._shards import read
 from ._sources import Resolved
 
@@ -19,9 +19,7 @@ class IndexedDataset(_frameworks.Dataset[Any]):
     def __init__(
         self, sources: Sources, transform: Callable[[Sample], Any] | None = None, **options: Unpack[ReadingOptions]
     ) -> None:
-        self._source, self.transform = Resolved(sources, options), transform
-        if options.get("decode"):
-            raise UsageError("an IndexedDataset does not decode. Give it a transform, or use a Dataset.")
+        self._source, self.transform = Resolved(sources, checked(options, ReadingOptions)), transform
         samples = self._source.epoch().samples
         if samples is None:
             raise UsageError("samples have numbers only with a manifest. Make one with libwds.index.")
@@ -37,10 +35,15 @@ class IndexedDataset(_frameworks.Dataset[Any]):
         return self._length
 
     def __getitem__(self, index: int) -> Any:
-        return self.__getitems__([index])[0]
+        return self._fetch([index])[0]
 
     def __getitems__(self, indices: Sequence[int]) -> list[Any]:
         """A `DataLoader` calls this for a batch, whose reads then overlap."""
+        if type(self).__getitem__ is not IndexedDataset.__getitem__:
+            return [self[index] for index in indices]
+        return self._fetch(indices)
+
+    def _fetch(self, indices: Sequence[int]) -> list[Any]:
         numbers = [range(self._length)[operator.index(index)] for index in indices]
         samples = self._reader().fetch(numbers)
         if len(samples) < len(numbers):
@@ -70,7 +73,10 @@ class Sampler(_frameworks.Sampler[int]):
     """
 
     def __init__(self, dataset: IndexedDataset, *, group: Any = None, **options: Unpack[OrderOptions]) -> None:
-        self._source, self._settings = dataset._source, settings({"shuffle": True, "tail": "pad", **options})
+        if not isinstance(dataset, IndexedDataset):
+            raise UsageError("a Sampler needs a libwds.IndexedDataset itself. For a subset, use torch's samplers.")
+        self._source = dataset._source
+        self._settings = {"shuffle": "true", "tail": "pad"} | checked(options, OrderOptions)
         self._ranks = _frameworks.Ranks(self._settings, group)
         self.epoch = options.get("epoch") or 0
         self._plan()

@@ -1,8 +1,11 @@
 """The options' types, and their way to the native module, which checks them."""
 
+import difflib
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Literal, TypedDict
+
+from ._errors import UsageError
 
 Path = str | os.PathLike[str]
 Sources = Path | Iterable[Path]
@@ -83,6 +86,23 @@ class WritingOptions(CommonOptions, total=False):
     listed_as: str
 
 
+def checked(options: Mapping[str, object], offered: type) -> dict[str, str]:
+    """The native module takes any of its options, and one that does not belong here could lose samples."""
+    known = list(offered.__annotations__)
+    for name in options:
+        if name not in known:
+            likely = difflib.get_close_matches(name, known, 1, 0.7)
+            remedy = f"Use `{likely[0]}`, if that is meant" if likely else f"Use one of {', '.join(known)}"
+            raise UsageError(f"there is no option {name!r} here. {remedy}.")
+    return settings(options)
+
+
+def check_together(given: Mapping[str, str], number: str, count: str) -> None:
+    """Either alone would quietly read only a part of the data."""
+    if (number in given) != (count in given) and given.get(count) != "1":
+        raise UsageError(f"only one of `{number}` and `{count}` is given. Give both, or neither to have them found.")
+
+
 def settings(options: Mapping[str, object]) -> dict[str, str]:
     """An option that is None keeps its default."""
     return {name: _text(value) for name, value in options.items() if value is not None}
@@ -91,6 +111,8 @@ def settings(options: Mapping[str, object]) -> dict[str, str]:
 def _text(value: object) -> str:
     if isinstance(value, Mapping):
         return "\n".join(f"{name}: {content}" for name, content in value.items())
+    if isinstance(value, set | frozenset):
+        return _text(sorted(value))
     if isinstance(value, list | tuple):
         return ",".join(map(_text, value))
     if isinstance(value, float):

@@ -7,12 +7,12 @@ from typing import Any, Unpack
 
 from . import _native
 from ._errors import Error, UsageError
-from ._options import Path, ReadingOptions, Sample, Sources, settings, source_list
+from ._options import Path, ReadingOptions, Sample, Sources, checked, source_list
 
 
 def index(sources: Sources, output: Path, *, overwrite: bool = False, **options: Unpack[ReadingOptions]) -> int:
     """Writes the manifest of some shards, as `wds index` does, and returns their number of samples."""
-    given = settings({**options, "overwrite": overwrite})
+    given = checked(options, ReadingOptions) | {"overwrite": str(overwrite)}
     return _native.Shards(source_list(sources), given).index(os.fspath(output), given)
 
 
@@ -30,9 +30,11 @@ def tarfile_to_samples(
 
     After an error, a `handler` that returns True goes on with the next shard. `on_error="skip"` loses less.
     """
+    if handler is not None and not callable(handler):
+        raise UsageError("this makes a stage, and is none. Write libwds.tarfile_to_samples() with its brackets.")
     if rename_files is not None:
         raise UsageError('rename_files is not supported. Rename fields with `fields`, as in "image=jpg;png,*".')
-    return _Stage(handler, select_files, settings(options))
+    return _Stage(handler, select_files, checked(options, ReadingOptions))
 
 
 @dataclass(frozen=True)
@@ -45,6 +47,8 @@ class _Stage:
 
     def __call__(self, shards: Iterable[Mapping[str, Any]]) -> Iterator[Sample]:
         for shard in shards:
+            if "url" not in shard:
+                raise UsageError('this stage takes dicts with a "url". After a libwds.Dataset, leave it out.')
             try:
                 samples = read(_native.Shards(source_list(shard["url"]), self.settings), self.settings)
                 yield from _selected(samples, self.select_files) if self.select_files else samples

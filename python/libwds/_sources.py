@@ -1,6 +1,5 @@
 """A dataset's shards, resolved once in each process that did not inherit them."""
 
-from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
 
@@ -9,8 +8,8 @@ from ._options import Sources, settings, source_list
 
 
 class Resolved:
-    def __init__(self, sources: Sources, options: Mapping[str, object]) -> None:
-        self._sources, self.settings = source_list(sources), settings(options)
+    def __init__(self, sources: Sources, given: dict[str, str]) -> None:
+        self._sources, self.settings = source_list(sources), given
 
     @cached_property
     def shards(self) -> _native.Shards:

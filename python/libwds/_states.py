@@ -34,6 +34,8 @@ def for_rank(state: Mapping[str, Any] | bytes) -> bytes:
         raise UsageError("this holds no state of a libwds.Dataset. Pass what state_dict gave.")
     first, workers = found[0], found[0].get("shape", [1, 1])[1]
     in_turn = [min(step, first.get("steps") or step) for step in range(first["step"], first["step"] + workers)]
+    if state.get("_steps_since_snapshot"):
+        raise UsageError("the loader had gone on since its snapshot. Leave snapshot_every_n_steps at 1.")
     if [one["step"] for one in found] != in_turn:
         raise UsageError(
             "the workers had not taken their steps in turn, so only a StatefulDataLoader of the same shape can resume. "

@@ -5,13 +5,14 @@ import os
 import shutil
 import sys
 import tempfile
+import threading
 from collections.abc import Callable, Mapping, Sequence
 from typing import IO, Any, Self, Unpack
 
 from . import _native
 from ._encoding import Encoder, encode
 from ._errors import UsageError, warn
-from ._options import Path, WritingOptions, settings
+from ._options import Path, WritingOptions, checked
 
 _COMPRESSIONS = {None: None, False: "none", True: "gzip", "gz": "gzip", "zst": "zstd"}
 _USUAL_HEADER = ("bigdata", "bigdata", 0o444, None)
@@ -43,6 +44,7 @@ class _Writer:
 
     def __init__(self, encoder: Encoder, keep_meta: bool, header: tuple[object, ...]) -> None:
         self._encoder, self._keep_meta, self._process = encoder, keep_meta, os.getpid()
+        self._lock = threading.RLock()
         self.total = 0
         """The samples written so far."""
         self.manifest: str | None = None
@@ -53,9 +55,10 @@ class _Writer:
     def write(self, sample: Mapping[str, Any]) -> int:
         """Returns the bytes of its fields. After a sample is refused, writing can go on."""
         key, fields = encode(sample, self._encoder, self._keep_meta)
-        self._open_target().write(key, fields)
-        self.total += 1
-        self._after_writing()
+        with self._lock:
+            self._open_target().write(key, fields)
+            self.total += 1
+            self._after_writing()
         return sum(len(data) for _, data in fields)
 
     def close(self) -> None:
@@ -90,10 +93,14 @@ class _Writer:
         pass
 
 
+def _whole(limit: float | None) -> int:
+    return sys.maxsize if limit is None else int(min(limit, sys.maxsize))
+
+
 def _settings(compress: bool | str | None, options: Mapping[str, object]) -> dict[str, str]:
     if compress not in _COMPRESSIONS:
         raise UsageError(f'wds does not write "{compress}". Give compress as True, False, "gz" or "zst".')
-    return settings({"compression": _COMPRESSIONS[compress], **options})
+    return checked({"compression": _COMPRESSIONS[compress], **options}, WritingOptions)
 
 
 class TarWriter(_Writer):
@@ -148,7 +155,7 @@ class ShardWriter(_Writer):
     ) -> None:
         super().__init__(encoder, keep_meta, (user, group, mode, mtime))
         self.pattern, self._post, self._verbose, self._opener = os.fspath(pattern), post, verbose, opener
-        limits = {"max_count": int(min(maxcount, sys.maxsize)), "max_size": int(min(maxsize, sys.maxsize))}
+        limits = {"max_count": _whole(maxcount), "max_size": _whole(maxsize)}
         given = _settings(compress, {**limits, "first_shard": start_shard, **options})
         self._next_shard, written_as = int(given["first_shard"]), self.pattern
         if opener:
@@ -158,9 +165,10 @@ class ShardWriter(_Writer):
 
     def next_stream(self) -> None:
         """Completes the open shard. The next sample begins another."""
-        if self._target:
-            self._target.end_shard()
-            self._after_writing()
+        with self._lock:
+            if self._target:
+                self._target.end_shard()
+                self._after_writing()
 
     def _after_writing(self) -> None:
         for name in self._target.take_finished_shards() if self._target else ():

@@ -11,7 +11,7 @@ import apache_beam as beam
 from . import _native
 from ._encoding import Encoded, Encoder, encode
 from ._errors import UsageError
-from ._options import Path, ReadingOptions, Sample, Sources, WritingOptions, settings
+from ._options import Path, ReadingOptions, Sample, Sources, WritingOptions, checked, settings
 from ._shards import read
 from ._sources import Resolved
 
@@ -42,7 +42,7 @@ class WriteShards(beam.PTransform):
         **options: Unpack[WritingOptions],
     ) -> None:
         super().__init__()
-        self._pattern, self._settings = os.fspath(pattern), settings(options)
+        self._pattern, self._settings = os.fspath(pattern), checked(options, WritingOptions)
         self._num_shards, self._per_shard = num_shards, (samples_per_shard, bytes_per_shard)
         self._encoder, self._post, self._classes = encoder, post, list(classes)
         first, manifest = _native.part_names(self._pattern, 0)
@@ -120,7 +120,7 @@ class ReadShards(beam.PTransform):
 
     def __init__(self, sources: Sources, *, splits: int | None = None, **options: Unpack[ReadingOptions]) -> None:
         super().__init__()
-        self._source = Resolved(sources, options)
+        self._source = Resolved(sources, checked(options, ReadingOptions))
         if splits is not None and (splits < 1 or not self._source.shards.has_counts()):
             raise UsageError("splits must be 1 or more, and need a manifest. Make one with libwds.index.")
         self._splits = splits or len(self._source.shards)

@@ -4,6 +4,7 @@ import copy
 import io
 import itertools
 import pickle
+import time
 import warnings
 
 import numpy as np
@@ -60,7 +61,7 @@ def test_lengths(shards, manifest):
     with pytest.raises(TypeError, match="libwds.index"):
         len(libwds.Dataset(shards))
     with pytest.warns(libwds.ShardWarning, match="one sample more"):
-        iter(libwds.Dataset(manifest, rank=0, world_size=2))
+        next(iter(libwds.Dataset(manifest, rank=0, world_size=2)))
 
 
 def test_errors_and_warnings_name_their_place(shards, tmp_path):
@@ -74,9 +75,13 @@ def test_errors_and_warnings_name_their_place(shards, tmp_path):
     with pytest.warns(libwds.ShardWarning, match="cut short") as caught:
         assert len(list(libwds.Dataset(shards, on_error="skip"))) == 113
     assert caught[0].filename == __file__
-    for mistake in {"shufle": True}, {"batch_size": -1}, {"decode": "cls"}, {"world_size": 2}, {"rank": 1}:
+    for mistake in {"shufle": True}, {"batch_size": -1}, {"decode": "cls"}, {"world_size": 2}, {"num_workers": 4}:
         with pytest.raises(libwds.UsageError):
             libwds.Dataset(shards, **mistake)
+    with pytest.raises(libwds.UsageError, match="Use `resample`"):
+        libwds.Dataset(shards, resampled=True)
+    with pytest.raises(libwds.UsageError, match="no option 'batch_size' here"):
+        libwds.tarfile_to_samples(batch_size=4)
     with pytest.raises(OSError, match="No such file"):
         list(libwds.Dataset(tmp_path / "absent.tar"))
 
@@ -110,6 +115,19 @@ def test_workers_share_each_epoch_after_the_parent_has_read(manifest, method, is
     assert len(keys(unfinished)) == 113
 
 
+def test_a_late_set_epoch_does_not_reach_just_some_workers(manifest, tmp_path):
+    def wait(worker):
+        while worker and not (tmp_path / "go").exists():
+            time.sleep(0.02)
+
+    dataset = libwds.Dataset(manifest, **ORDER)
+    batches = iter(DataLoader(dataset, None, num_workers=2, worker_init_fn=wait))
+    first = next(batches)
+    dataset.set_epoch(1)
+    (tmp_path / "go").touch()
+    assert sorted(keys([first, *batches])) == ALL
+
+
 @pytest.mark.parametrize("is_indexed", [False, True])
 def test_a_plain_data_loader_resumes_at_what_was_consumed(is_indexed, shards, manifest):
     def loader():
@@ -133,10 +151,10 @@ def through_a_file(state):
 @pytest.mark.parametrize("workers", [0, 2, 3])
 @pytest.mark.parametrize("batching", [({"batch_size": 10}, None), ({}, 10)], ids=["ours", "theirs"])
 def test_a_stateful_data_loader_resumes_anywhere(manifest, shards, workers, batching):
-    for source in manifest, shards:
+    for source, drawing in (manifest, {}), (shards, {}), (shards, {"resample": True, "steps_per_epoch": 90}):
 
-        def loader(source=source):
-            dataset = libwds.Dataset(source, shuffle=True, **batching[0])
+        def loader(source=source, drawing=drawing):
+            dataset = libwds.Dataset(source, shuffle=True, **batching[0], **drawing)
             return StatefulDataLoader(dataset, batching[1], num_workers=workers, persistent_workers=workers == 3)
 
         whole = loader()
@@ -181,6 +199,8 @@ def test_samples_by_number(manifest, shards):
     dataset, stored = libwds.IndexedDataset(manifest), list(libwds.Dataset(manifest))
     assert len(dataset) == 123 and dataset[np.int64(75)] == stored[75] | {"__index__": 75}
     assert dataset[-1]["__key__"] == "122" and len(list(dataset)) == 123
+    labels = type("Labels", (libwds.IndexedDataset,), {"__getitem__": lambda _, index: label(dataset[index])})
+    assert next(iter(DataLoader(labels(manifest), 3))).tolist() == [0, 1, 2]
     with pytest.raises(libwds.UsageError, match="libwds.index"):
         libwds.IndexedDataset(shards)
     with warnings.catch_warnings(action="ignore"), pytest.raises(libwds.DataError, match="skipped"):
