@@ -68,7 +68,10 @@ void train(const Job& job) {
   Learner learner;
   const std::string checkpoint = job.folder + "/checkpoint.pt";
   std::filesystem::create_directories(job.folder);
-  if (std::filesystem::exists(checkpoint)) loader.resume(learner.load(checkpoint));
+  if (std::filesystem::exists(checkpoint)) {
+    const std::string state = learner.load(checkpoint);
+    loader.resume(state);
+  }
   const Group group(job.meeting_file, static_cast<int>(loader.rank()), static_cast<int>(loader.world_size()));
   if (group.is_first()) std::cout << "starting epoch " << loader.epoch() << " at step " << loader.step() << std::endl;
   std::ofstream keys;

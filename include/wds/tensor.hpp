@@ -12,8 +12,9 @@ template <class Number>
 std::string dtype_of() {
   static_assert(std::is_arithmetic_v<Number>, "a tensor holds numbers");
   if (std::is_same_v<Number, bool>) return "bool";
-  const char* family = std::is_floating_point_v<Number> ? "float" : std::is_signed_v<Number> ? "int" : "uint";
-  return family + std::to_string(8 * sizeof(Number));
+  const std::string bits = std::to_string(8 * sizeof(Number));
+  if (std::is_floating_point<Number>::value) return "float" + bits;
+  return (std::is_signed<Number>::value ? "int" : "uint") + bits;
 }
 
 }  // namespace detail

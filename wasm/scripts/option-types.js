@@ -12,6 +12,7 @@ console.log("/** The options of wds, under the names that they have in every lan
 while (described.length > 0) {
   const [name, topic, form, help] = described.splice(0, 4);
   const type = TYPES[form] ?? `"${form.replaceAll("|", '" | "')}"`;
-  if (!["Decoding", "Writing", "Access"].includes(topic)) console.log(`  /** ${help} */\n  ${name}?: ${type} | undefined;`);
+  if (!["Decoding", "Writing", "Access"].includes(topic))
+    console.log(`  /** ${help} */\n  ${name}?: ${type} | undefined;`);
 }
 console.log("}");
