@@ -10,7 +10,7 @@ programs=$(scripts/tool.sh node-modules)
 set -x
 
 cargo fmt --all --check
-cargo fmt --manifest-path bench/peers/Cargo.toml --check
+for crate in bench/peers fuzz; do cargo fmt --manifest-path $crate/Cargo.toml --check; done
 cargo clippy --quiet --locked --workspace --all-targets -- -D warnings
 cargo clippy --quiet --locked --package wds-core --no-default-features --all-targets -- -D warnings
 cargo clippy --quiet --locked --package wds-ffi --no-default-features -- -D warnings
@@ -18,6 +18,7 @@ for features in "" http; do
   cargo clippy --quiet --locked --package wds-io --no-default-features --features "$features" -- -D warnings
 done
 cargo clippy --quiet --locked --manifest-path bench/peers/Cargo.toml --target-dir target/peers -- -D warnings
+cargo clippy --quiet --locked --manifest-path fuzz/Cargo.toml --target-dir target -- -D warnings
 
 make --silent header HEADER=build/wds.h
 diff -u include/wds.h build/wds.h

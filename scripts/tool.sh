@@ -9,6 +9,7 @@ set -euo pipefail
 root=$(cd "$(dirname "$0")/.." && pwd)
 tools=${WDS_TOOLS:-${XDG_CACHE_HOME:-$HOME/.cache}/wds}
 cbindgen_version=0.29.4
+cargo_fuzz_version=0.13.2
 # The compiler and its wasm library must be of one version, and conda-forge has this pair.
 wasm_rust_version=1.96.0
 torch_version=2.13.0
@@ -30,6 +31,12 @@ apt_install() {
 # A program, and its Debian package if that has another name.
 program() {
   type -P "$1" || { apt_install "${2:-$1}" && type -P "$1"; }
+}
+
+cargo_tool() {
+  local folder=$tools/$1-$2
+  [ -x "$folder/bin/$1" ] || cargo install --quiet --locked --debug --root "$folder" "$1@$2" >&2
+  echo "$folder/bin/$1"
 }
 
 # A virtual environment named by the hash of its requirements.
@@ -88,12 +95,8 @@ node_modules() {
 }
 
 case ${1:?name a tool} in
-  cbindgen)
-    folder=$tools/cbindgen-$cbindgen_version
-    [ -x "$folder/bin/cbindgen" ] ||
-      cargo install --quiet --locked --debug --root "$folder" "cbindgen@$cbindgen_version" >&2
-    echo "$folder/bin/cbindgen"
-    ;;
+  cbindgen) cargo_tool cbindgen $cbindgen_version ;;
+  cargo-fuzz) cargo_tool cargo-fuzz $cargo_fuzz_version ;;
   wasm-bindgen)
     # The generator and the crate must be of one version.
     version=$(sed -n '/^name = "wasm-bindgen"$/{n;s/version = "\(.*\)"/\1/p}' "$root/Cargo.lock")

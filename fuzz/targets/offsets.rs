@@ -1,0 +1,65 @@
+//! Offsets files: whatever one says, no partial sample is delivered.
+
+#![no_main]
+
+use wds_core::manifest::Checksummer;
+use wds_core::write::Encoder;
+use wds_core::{Demand, Loader, Manifest, Next, ShardList};
+use wds_fuzz::{ORDER, options};
+
+libfuzzer_sys::fuzz_target!(|input: &[u8]| {
+    let Some((switches, changes)) = input.split_first() else { return };
+    let (options, mut shard, mut sums) =
+        (options(*switches, ORDER), Vec::new(), Checksummer::default());
+    let mut encoder = Encoder::new(&options);
+    let mut keep = |bytes: &[u8]| {
+        shard.extend_from_slice(bytes);
+        sums.push(bytes);
+        Ok(())
+    };
+    for number in 0..12 {
+        encoder
+            .write(
+                number.to_string().as_bytes(),
+                &[(b"a", &vec![0; 200 * number]), (b"b", b"b")],
+                &mut keep,
+            )
+            .unwrap();
+    }
+    encoder.finish(&mut keep).unwrap();
+    let indexed = encoder.index("s", &sums, None);
+    let (mut offsets, mut manifest) = (indexed.offsets.unwrap(), Manifest::new("m.json", &options));
+    manifest.push(indexed.record.at("s", Some("o")));
+    for [place, byte] in changes.as_chunks().0 {
+        match offsets.get_mut(usize::from(*place)) {
+            Some(stored) => *stored = *byte,
+            None => offsets.resize(usize::from(*byte), 0),
+        }
+    }
+
+    let mut loader =
+        Loader::new(ShardList::from_manifests([manifest], &options, &()).unwrap(), &options)
+            .unwrap();
+    loop {
+        match loader.next_batch() {
+            Ok(Next::Batch(batch)) => {
+                assert!(batch.samples().iter().all(|sample| sample.fields().len() == 2))
+            }
+            Ok(Next::Pending) => {
+                let mut read = loader.next_read().unwrap();
+                let file = if read.shard().url() == "o" { &offsets } else { &shard };
+                read.set_shard_size(file.len() as u64);
+                let wanted = file
+                    .iter()
+                    .skip(read.offset() as usize)
+                    .take(read.length().unwrap_or(u64::MAX) as usize);
+                read.push(Vec::from_iter(wanted.copied()).into());
+                read.finish();
+                while loader.collect(&mut read) == Demand::Parse {
+                    read.parse();
+                }
+            }
+            _ => return,
+        }
+    }
+});
