@@ -1,5 +1,6 @@
 PREFIX ?= /usr/local
 HEADER ?= include/wds.h
+SURFACE ?= tests/surface.txt
 TARGET := $(or $(CARGO_TARGET_DIR),target)
 STAGE := $(CURDIR)/build/prefix
 VIEWER := $(CURDIR)/build/viewer
@@ -7,7 +8,7 @@ VIEWER := $(CURDIR)/build/viewer
 OPTIONAL_VIEWER = if scripts/tool.sh wasm-tools; then $(MAKE) --no-print-directory viewer; else rm -rf "$(VIEWER)"; \
 	echo "Left out for want of Node or a wasm32 compiler: the viewer and the npm package" >&2; [ -z "$$CI" ]; fi
 
-.PHONY: build wasm viewer wheel dist install stage demo demo-train test lint header bench clean
+.PHONY: build wasm viewer wheel dist install stage demo demo-train test lint header surface fuzz bench clean
 
 build:
 	@[ "$$(uname -m)" != x86_64 ] || scripts/tool.sh nasm >/dev/null || echo "Without NASM, JPEG decoding is slower" >&2
@@ -24,6 +25,10 @@ wheel: build
 	maturin=$$(scripts/tool.sh maturin) && $$maturin build --release --out dist
 
 dist: wheel
+	$(OPTIONAL_VIEWER)
+	rm -rf "$(STAGE)" dist/*.tar.gz dist/*.tgz
+	scripts/install.sh "$(TARGET)/release" "$(STAGE)" "$(VIEWER)"
+	scripts/dist.sh "$(STAGE)" dist
 
 install: build
 	$(OPTIONAL_VIEWER)
@@ -39,16 +44,15 @@ demo: stage
 demo-train: stage
 	@scripts/demo-train.sh "$(STAGE)" build/trainer
 
-test: build
-	$(OPTIONAL_VIEWER)
-	scripts/install.sh "$(TARGET)/release" "$(STAGE)" "$(VIEWER)"
+test: dist
 	cargo test --locked --workspace --exclude wds-python --no-default-features --features wds-core/native
 	cargo test --locked --package wds-core --no-default-features
 	scripts/test-wasm.sh
 	cargo build --locked --package wds-ffi --no-default-features --target-dir "$(TARGET)/no-io"
 	scripts/install.sh "$(TARGET)/no-io/debug" "$(STAGE)-no-io"
+	$(MAKE) --no-print-directory surface SURFACE=build/surface.txt
+	diff -u tests/surface.txt build/surface.txt
 	scripts/test.sh
-	$(MAKE) --no-print-directory wheel
 	scripts/test-python.sh
 
 lint:
@@ -57,6 +61,16 @@ lint:
 header:
 	mkdir -p $(dir $(HEADER))
 	cbindgen=$$(scripts/tool.sh cbindgen) && $$cbindgen --quiet --config ffi/cbindgen.toml --output $(HEADER) ffi/src/lib.rs
+
+# A line of it may grow. Whatever leaves it breaks programs.
+surface: stage
+	rm -rf "$(TARGET)"/doc/wds_*
+	RUSTDOCFLAGS=-Dwarnings cargo doc --quiet --locked --no-deps --workspace --exclude wds-ffi --exclude wds-python
+	python3 scripts/surface.py "$(STAGE)" "$(TARGET)/doc" >$(SURFACE)
+
+# ONLY names the targets, and each runs for SECONDS.
+fuzz:
+	scripts/fuzz.sh $(or $(SECONDS),600) $(ONLY)
 
 # ONLY names the parts to run, as in `make bench ONLY="text memory"`.
 bench: viewer wheel

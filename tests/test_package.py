@@ -31,7 +31,7 @@ const listed = ({ key, keyHex, index, offset, fields }) => ({
 @pytest.fixture(scope="module")
 def project(site, tmp_path_factory):
     folder = tmp_path_factory.mktemp("project")
-    packed = run(tool("npm"), "pack", "--silent", ROOT / "wasm", cwd=folder).stdout.decode().strip()
+    (packed,) = (ROOT / "dist").glob("libwds-*.tgz")
     (folder / "package.json").write_text('{"type": "module"}')
     run(tool("npm"), "install", "--offline", "--no-audit", packed, cwd=folder)
     return folder
