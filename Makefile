@@ -8,11 +8,13 @@ VIEWER := $(CURDIR)/build/viewer
 OPTIONAL_VIEWER = if scripts/tool.sh wasm-tools; then $(MAKE) --no-print-directory viewer; else rm -rf "$(VIEWER)"; \
 	echo "Left out for want of Node or a wasm32 compiler: the viewer and the npm package" >&2; [ -z "$$CI" ]; fi
 
-.PHONY: build wasm viewer wheel dist install stage demo demo-train test lint header surface fuzz bench clean
+.PHONY: nasm build wasm viewer wheel dist install stage demo demo-train test lint header surface fuzz bench clean
 
-build:
-	@[ "$$(uname -m)" != x86_64 ] || scripts/tool.sh nasm >/dev/null || echo "Without NASM, JPEG decoding is slower" >&2
+build: nasm
 	cargo build --locked --release --package wds-ffi --package wds-cli
+
+nasm:
+	@[ "$$(uname -m)" != x86_64 ] || scripts/tool.sh nasm >/dev/null || echo "Without NASM, JPEG decoding is slower" >&2
 
 wasm:
 	scripts/build-wasm.sh
@@ -20,11 +22,11 @@ wasm:
 viewer: build wasm
 	scripts/build-viewer.sh "$(TARGET)/release/wds" "$(VIEWER)"
 
-wheel: build
+wheel: nasm
 	rm -f dist/libwds-*.whl
 	maturin=$$(scripts/tool.sh maturin) && $$maturin build --release --out dist
 
-dist: wheel
+dist: build wheel
 	$(OPTIONAL_VIEWER)
 	rm -rf "$(STAGE)" dist/*.tar.gz dist/*.tgz
 	scripts/install.sh "$(TARGET)/release" "$(STAGE)" "$(VIEWER)"

@@ -9,7 +9,6 @@ from typing import Any, Unpack
 from . import _frameworks, _native
 from ._errors import DataError, UsageError
 from ._options import OrderOptions, ReadingOptions, Sample, Sources, checked
-from ._shards import read
 from ._sources import Resolved
 
 
@@ -61,7 +60,7 @@ class IndexedDataset(_frameworks.Dataset[Any]):
     def _reader(self) -> _native.Reader:
         """One for each thread of each process."""
         if getattr(self._own, "process", None) != os.getpid():
-            self._own.reader, self._own.process = read(self._source.shards, self._source.settings), os.getpid()
+            self._own.reader, self._own.process = self._source.read(), os.getpid()
         reader: _native.Reader = self._own.reader
         return reader
 

@@ -5,19 +5,15 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, Unpack
 
-from . import _native
 from ._errors import Error, UsageError
-from ._options import Path, ReadingOptions, Sample, Sources, checked, source_list
+from ._options import Path, ReadingOptions, Sample, Sources, checked
+from ._sources import Resolved
 
 
 def index(sources: Sources, output: Path, *, overwrite: bool = False, **options: Unpack[ReadingOptions]) -> int:
     """Writes the manifest of some shards, as `wds index` does, and returns their number of samples."""
     given = checked(options, ReadingOptions) | {"overwrite": str(overwrite)}
-    return _native.Shards(source_list(sources), given).index(os.fspath(output), given)
-
-
-def read(shards: _native.Shards, given: dict[str, str]) -> _native.Reader:
-    return _native.Reader(_native.Epoch(shards, given, None), False, None, {})
+    return Resolved(sources, given).shards.index(os.fspath(output), given)
 
 
 def tarfile_to_samples(
@@ -50,7 +46,7 @@ class _Stage:
             if "url" not in shard:
                 raise UsageError('this stage takes dicts with a "url". After a libwds.Dataset, leave it out.')
             try:
-                samples = read(_native.Shards(source_list(shard["url"]), self.settings), self.settings)
+                samples = Resolved(shard["url"], self.settings).read()
                 yield from _selected(samples, self.select_files) if self.select_files else samples
             except Error as error:
                 if self.handler is None:

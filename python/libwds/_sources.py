@@ -18,5 +18,9 @@ class Resolved:
     def epoch(self, state: bytes | None = None, **changes: object) -> _native.Epoch:
         return _native.Epoch(self.shards, self.settings | settings(changes), state)
 
+    def read(self, **changes: object) -> _native.Reader:
+        """Single samples, from the epoch's start."""
+        return _native.Reader(self.epoch(None, **changes), False, None, {})
+
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in self.__dict__.items() if name != "shards"}

@@ -11,8 +11,7 @@ import apache_beam as beam
 from . import _native
 from ._encoding import Encoded, Encoder, encode
 from ._errors import UsageError
-from ._options import Path, ReadingOptions, Sample, Sources, WritingOptions, checked, settings
-from ._shards import read
+from ._options import Path, ReadingOptions, Sample, Sources, WritingOptions, checked
 from ._sources import Resolved
 
 __all__ = ["ReadShards", "WriteShards"]
@@ -132,8 +131,8 @@ class ReadShards(beam.PTransform):
 
 
 def _read_shard(url: str, given: dict[str, str]) -> Iterator[Sample]:
-    yield from read(_native.Shards([url], given), given)
+    yield from Resolved(url, given).read()
 
 
 def _read_split(number: int, source: Resolved, splits: int) -> Iterator[Sample]:
-    yield from read(source.shards, source.settings | settings({"rank": number, "world_size": splits}))
+    yield from source.read(rank=number, world_size=splits)
