@@ -1,19 +1,46 @@
 """Prints all that programs can rely on, one item on each line: surface.py PREFIX RUSTDOC_FOLDER"""
 
 import ast
+import html
 import re
 import subprocess
 import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-PACKAGE = Path(__file__).parent.parent / "python/libwds"
+ROOT = Path(__file__).parent.parent
+PACKAGE = ROOT / "python/libwds"
+
+
+def on_one_line(code: str) -> str:
+    return " ".join(code.split()).replace("( ", "(").replace(", )", ")").removesuffix(",")
+
+
+def without_comments(file: Path) -> str:
+    return re.sub(r"/\*.*?\*/|//[^\n]*", "", file.read_text(), flags=re.DOTALL)
 
 
 def c_items(prefix: Path) -> Iterator[str]:
-    header = re.sub(r"/\*.*?\*/", "", (prefix / "include/wds.h").read_text(), flags=re.DOTALL)
+    header = without_comments(prefix / "include/wds.h")
     for item in re.findall(r"^\w[^;{(]*\bwds_\w+\([^;]*\)|WDS_\w+ = -?\d+", header, re.MULTILINE):
-        yield "c " + " ".join(item.split())
+        yield "c " + on_one_line(item)
+
+
+def cpp_items(prefix: Path) -> Iterator[str]:
+    """It goes by the headers' indentation. Of namespace detail, only the base of the readers is public."""
+    for file in (prefix / "include/wds").glob("*.hpp"):
+        code = without_comments(file)
+        hidden = "".join(re.findall(r"namespace detail \{.*?^\} *$", code, re.DOTALL | re.MULTILINE))
+        for kind, name, body in re.findall(r"^(class|struct) (\w+)[^;{]*\{(.*?)^\};", code, re.DOTALL | re.MULTILINE):
+            if name == "Reader" or body not in hidden:
+                yield f"c++ {name}"
+                sections = re.split(r"^ (public|protected|private):", body, flags=re.MULTILINE)
+                access = ["public" if kind == "struct" else "private", *sections[1::2]]
+                public = "".join(text for label, text in zip(access, sections[::2], strict=True) if label == "public")
+                for member in re.findall(
+                    r"^  (?!template)([\w[](?:[^;{]|\{\})*?)(?: : .*)?(?:;| \{(?!\}\)))", public, re.MULTILINE
+                ):
+                    yield f"c++ {name}: {on_one_line(member)}"
 
 
 def command_items(prefix: Path) -> Iterator[str]:
@@ -27,14 +54,24 @@ def command_items(prefix: Path) -> Iterator[str]:
 
 
 def rust_items(docs: Path) -> Iterator[str]:
-    for crate in "wds_core", "wds_io", "wds_media":
+    """An item that both crates export has its members listed once."""
+    for crate in "wds_core", "wds_io":
         for page in (docs / crate).rglob("*.*.html"):
             own = re.split(r'id="(?:trait|synthetic|blanket)-implementations"|id="implementors"', page.read_text())[0]
-            # The page at an item's private path only redirects, and Bytes has the methods of others' crates.
-            if 'http-equiv="refresh"' not in own and page.name != "struct.Bytes.html":
-                members = re.findall(r'id="(?:method|tymethod|variant|structfield|associatedconstant)\.(\w+)"', own)
-                path = "::".join([*page.relative_to(docs).parts[:-1], page.name.split(".")[1]])
-                yield " ".join(["rust", path, *sorted(members)])
+            # The page at an item's private path only redirects.
+            if 'http-equiv="refresh"' in own:
+                continue
+            path = "::".join([*page.relative_to(docs).parts[:-1], page.name.split(".")[1]])
+            yield f"rust {path}"
+            is_repeat = crate == "wds_io" and any((docs / "wds_core").rglob(page.name))
+            if not is_repeat and page.name not in ("struct.Bytes.html", "type.Result.html"):
+                pattern = r'id="(?:method|tymethod|variant|structfield|associatedconstant)\.\w+".*?'
+                pattern += r'(?:class="code-header">|<code>)(.*?)</(?:h3|h4|code)>'
+                if page.name.startswith(("fn.", "type.")):
+                    pattern = r'item-decl"><code>(.*?)</code>'
+                for member in re.findall(pattern, own, re.DOTALL):
+                    text = html.unescape(re.sub("<[^>]*>", "", member.replace('<div class="where">', " ")))
+                    yield f"rust {path}: {on_one_line(text).removeprefix('pub ')}"
 
 
 def python_items() -> Iterator[str]:
@@ -42,14 +79,18 @@ def python_items() -> Iterator[str]:
     lists = [ast.parse((PACKAGE / name).read_text()).body for name in ("__init__.py", "beam.py")]
     assigned = [node for body in lists for node in body if isinstance(node, ast.Assign)]
     public = {name for node in assigned if "__all__" in ast.dump(node) for name in ast.literal_eval(node.value)}
-    for node in (node for module in modules for node in module.body):
-        if isinstance(node, ast.FunctionDef) and node.name in public:
-            yield f"python {node.name}({parameters(node)})"
-        elif isinstance(node, ast.ClassDef) and node.name in public | {"_Writer"}:
-            yield f"python {node.name}"
-            for method in node.body:
-                if isinstance(method, ast.FunctionDef) and not re.match("_[a-z]", method.name):
-                    yield f"python {node.name}.{method.name}({parameters(method)})"
+    defined = {n.name: n for module in modules for n in module.body if isinstance(n, ast.FunctionDef | ast.ClassDef)}
+    for name in public:
+        node = defined[name]
+        if isinstance(node, ast.FunctionDef):
+            yield f"python {name}({parameters(node)})"
+            continue
+        yield f"python {name}"
+        bases = [defined[base.id] for base in node.bases if isinstance(base, ast.Name) and base.id.startswith("_")]
+        methods = {m.name: m for owner in [*bases, node] for m in owner.body if isinstance(m, ast.FunctionDef)}
+        yield from (
+            f"python {name}.{m.name}({parameters(m)})" for m in methods.values() if not re.match("_[a-z]", m.name)
+        )
 
 
 def parameters(function: ast.FunctionDef) -> str:
@@ -58,6 +99,28 @@ def parameters(function: ast.FunctionDef) -> str:
     return ", ".join(named + ["*"] * bool(keywords) + keywords)
 
 
+def javascript_items() -> Iterator[str]:
+    types = ROOT / "wasm/dist"
+    for names, module in re.findall(r'\{(.*?)\} from "(.*?)\.js"', without_comments(types / "index.d.ts")):
+        code = re.sub(r"constructor\([^;]*", "private", without_comments(types / f"{module}.d.ts"))
+        for name in re.findall(r"(\w+)\s*(?:,|$)", names):
+            head, body = re.findall(
+                rf"^export (?:declare )?(\w+ {name}\b.*?)(?:;$|\{{$((?s:.*?))^\}})", code, re.MULTILINE
+            )[0]
+            yield f"javascript {on_one_line(head)}"
+            members = re.findall(r"^ {2,4}(?!private)([\w\[](?s:.*?));\n(?! {5})(?! {4}\})", body, re.MULTILINE)
+            # The options are listed for Rust.
+            yield from (f"javascript {name}: {on_one_line(member)}" for member in members if name != "Options")
+
+
 if __name__ == "__main__":
     prefix, docs = map(Path, sys.argv[1:])
-    print(*sorted({*c_items(prefix), *command_items(prefix), *rust_items(docs), *python_items()}), sep="\n")
+    lists = (
+        c_items(prefix),
+        cpp_items(prefix),
+        command_items(prefix),
+        rust_items(docs),
+        python_items(),
+        javascript_items(),
+    )
+    print(*sorted({item for items in lists for item in items}), sep="\n")
