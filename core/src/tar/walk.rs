@@ -28,6 +28,10 @@ enum State {
         filler: Filler,
         stored: u64,
     },
+    /// After a hard link with a size. pax may then store the data again, and old writers do not.
+    AfterSizedLink {
+        size: u64,
+    },
     /// Padding, or a payload that nobody wants.
     Skip {
         left: u64,
@@ -80,9 +84,11 @@ impl Walk {
     #[inline]
     pub fn need(&self) -> usize {
         match &self.state {
-            State::Header | State::SparseMap { .. } | State::Marker { .. } | State::Searching => {
-                BLOCK
-            }
+            State::Header
+            | State::AfterSizedLink { .. }
+            | State::SparseMap { .. }
+            | State::Marker { .. }
+            | State::Searching => BLOCK,
             State::Extension { size, .. } => size.next_multiple_of(BLOCK),
             State::Payload { .. } | State::Skip { .. } => 1,
             State::SparsePayload { filler, .. } => filler.need(),
@@ -143,6 +149,14 @@ impl Walk {
                     self.skip(padding);
                 }
                 Ok(used)
+            }
+            &mut State::AfterSizedLink { size } => {
+                let block = &input[..BLOCK];
+                let is_data = !is_zero(block)
+                    && !Header::has_magic(block)
+                    && Header::checked(block).is_none();
+                self.skip(if is_data { size + padding(size) } else { 0 });
+                Ok(0)
             }
             State::Marker { .. } if is_zero(&input[..BLOCK]) => Ok(BLOCK),
             &mut State::Marker { start } => {
@@ -270,6 +284,9 @@ impl Walk {
             } else {
                 self.state = State::Payload { left: stored };
             }
+            if flag == b'1' && size > 0 {
+                self.state = State::AfterSizedLink { size };
+            }
             Ok(())
         }
     }
@@ -323,6 +340,10 @@ impl Walk {
         let length = rest.len() as u64;
         let error = match self.state {
             State::Searching => return true,
+            State::AfterSizedLink { .. } => {
+                self.state = State::Header;
+                return false;
+            }
             State::Marker { start } if is_zero(rest) => {
                 let marker = Marker { start, end: self.offset + length };
                 let Some(error) = marker.zero_tail().filter(|_| self.refuse_zero_tail) else {
@@ -450,7 +471,7 @@ impl Walk {
     }
 }
 
-/// Links, directories and devices store no bytes, whatever size their header gives.
+/// Links, directories and devices have no payload, whatever size their header gives.
 #[inline]
 fn kind_and_stored_size(flag: u8, name: &[u8], size: u64) -> (MemberKind, u64) {
     match flag {

@@ -91,3 +91,18 @@ fn damage_after_a_link_comes_in_its_place() {
     let shard = tar("a.jpg").hard_link("b.jpg", "a.jpg").files("c.jpg").0;
     parse(&shard, "").assert_failed("a:jpg b:jpg", Kind::MissingEnd, &[]);
 }
+
+#[test]
+fn a_link_with_a_size_may_or_may_not_carry_the_data_again() {
+    for data in [&b"a.jpg"[..], b""] {
+        let linked = || tar("a.jpg").entry(tar::EntryType::Link, b"b.jpg", "a.jpg", 5, data);
+        for chunk_size in [1, 100_000] {
+            let parsed =
+                run("s", &linked().files("c.jpg").end(), &options(""), || chunk_size).parsed;
+            parsed.assert_read("a:jpg b:jpg c:jpg", &[]);
+            assert_eq!(parsed.samples[1].fields[0].1, b"a.jpg");
+        }
+        parse(&linked().end(), "").assert_read("a:jpg b:jpg", &[]);
+        parse(&linked().0, "allow_missing_end=true").assert_read("a:jpg b:jpg", &[]);
+    }
+}
