@@ -39,6 +39,7 @@ def seeds() -> dict[str, list[bytes]]:
     tars = [archive(tarfile.USTAR_FORMAT, "d/x", {}), archive(tarfile.GNU_FORMAT, "long" * 30, {})]
     tars += [archive(tarfile.PAX_FORMAT, "é", pax) for pax in [{"size": "10"}, *sparse]]
     shard = {"url": "a.tar", "nsamples": 90, "filesize": 512000, "crc32": 1, "head_crc32": 2, "offsets": "a"}
+    shard["offsets_crc32"] = "0123abcd"
     packed = {"url": "../b.tgz", "nsamples": 7, "filesize": 50, "compression": "gzip", "tarsize": 70000}
     manifests = [
         {"wids_version": 1, "wds_version": 1, "fields": {"a": 97}, "classes": ["x"], "shardlist": [shard, packed]},
@@ -58,7 +59,7 @@ def seeds() -> dict[str, list[bytes]]:
             b"${A}/*.tar\n# c\npipe:cat {a..c}\r\nhttps://u:p@h/{1,2}?q={3}",
         ],
         "manifest": [b"\1" + json.dumps(manifest).encode() for manifest in manifests],
-        "offsets": [b"\x23", b"\x23\x31\x0c"],
+        "offsets": [b"\x23", b"\x23\x31\x0c", b"\x73\x81\x82"],
         "state": [b"\1\2\x54\5", b"\x29\x0e\x5f\xff\1"],
         "arrays": [*arrays, bytes(tenbin.encode_buffer([np.ones((1, 2), "int8"), np.ones(2)]))],
     }

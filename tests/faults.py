@@ -62,7 +62,8 @@ class Proxy(Handler):
     def break_off(self, fault, status, headers, start):
         if fault == "part" and status == 206:
             first, size = int(headers["Content_Range"][6:].split("-")[0]), headers["Content_Range"].split("/")[1]
-            headers["Content_Range"] = f"bytes {first}-{first + len(start) - 1}/{size}"
+            # The unit has no case.
+            headers["Content_Range"] = f"Bytes {first}-{first + len(start) - 1}/{size}"
         if fault in ("short", "part") and status == 206:
             return self.reply(status, start, **headers | {"Content_Length": len(start)})
         self.reply(status, start, **{"Content_Length": len(start) + 1} | headers)

@@ -153,6 +153,16 @@ def test_check_finds_a_stale_manifest_and_index_mends_it(shards, victim, kind, t
     wds("check", tmp_path / "m.json")
 
 
+def test_a_moved_offset_cuts_no_sample_and_index_mends_it(shards, tmp_path):
+    wds("index", shards, "-o", tmp_path / "m.json")
+    file = next(tmp_path.glob("m.offsets/s-1*"))
+    whole = file.read_bytes()
+    file.write_bytes(whole[:-8] + (int.from_bytes(whole[-8:], "little") - 1024).to_bytes(8, "little"))
+    assert "offsets file" in wds("batches", tmp_path / "m.json", "--shuffle", "--window-samples=4", status=1).errors
+    wds("index", shards, "-o", tmp_path / "m.json")
+    assert file.read_bytes() == whole
+
+
 def test_repack_reshards_recompresses_and_selects(shards, tmp_path):
     [done] = wds_json("repack", shards, "-o", tmp_path / "new/%d.tgz", "--max-count=30", "--fields=label=cls")
     assert (done["shards"], done["samples"]) == (3, 72)

@@ -87,6 +87,12 @@ def test_ten_thousand_loaders_and_a_thousand_epochs_leave_nothing_behind(build, 
     assert run(build("tests/endurance.cpp"), shards, tmp_path / "m.json").errors == ""
 
 
+def test_calls_in_any_order_do_no_harm(build, shards, tmp_path):
+    wds("index", shards, "-o", tmp_path / "m.json")
+    command = [build("tests/misordered.cpp"), shards, tmp_path / "m.json"]
+    assert run(*command, 600, cwd=tmp_path).errors == valgrind(*command, 12, cwd=tmp_path).errors == ""
+
+
 def test_c_boundary(build, shards):
     first = shards.replace("{0..2}", "0")
     assert valgrind(build("tests/boundary.c"), first).errors == ""

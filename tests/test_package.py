@@ -7,6 +7,7 @@ import tarfile
 
 import numpy as np
 import pytest
+from manual import samples
 from serving import serve
 from support import ROOT, link, run, tar_bytes, tool, wds, wds_json
 from webdataset import tenbin
@@ -239,3 +240,13 @@ def test_a_page_imports_it_without_a_bundler(project, browser):
     with serve(project) as server, browser.new_page() as page:
         page.goto(server.url)
         assert page.evaluate(program) == [{"in": "page"}] * 3
+
+
+@pytest.mark.parametrize(**samples("js"))
+def test_the_manuals_sample(code, project, server, tmp_path):
+    for shard in range(10):
+        members = [(f"{shard}-{n}.{field}", "text") for n in range(130) for field in ("txt", "jpg")]
+        (tmp_path / f"train-{shard:03}.tar").write_bytes(tar_bytes(members))
+    program = code.replace("https://host", server.url)
+    done = run(tool("node"), "--input-type=module", "--eval", program, cwd=project)
+    assert (done.stdout.count(b" text 4\n"), done.errors) == (1300, "")

@@ -152,3 +152,14 @@ class Regional(Handler):
 def test_the_buckets_region_is_found(nginx):
     with running(Regional, shard=(nginx.data / "s-0.tar").read_bytes()) as server:
         assert contents("s3://far/0.tar", env=s3_environment(server.url)) == contents(nginx.data / "s-0.tar")
+
+
+def test_an_expired_token_is_a_refusal_although_s3_answers_400():
+    class Expired(Handler):
+        def do_GET(self):
+            self.reply(400, "<Error><Code>ExpiredToken</Code></Error>")
+
+        do_HEAD = do_GET
+
+    with running(Expired) as store:
+        assert wds_json("check", "s3://data/0.tar", env=s3_environment(store.url), status=1)[0]["kind"] == "denied"

@@ -43,6 +43,7 @@ impl Batch {
     }
 
     /// The same step with what a decoder has made of its samples.
+    #[doc(hidden)]
     pub fn decoded(&self, samples: Vec<Sample>, padding: usize, tensors: Vec<Tensor>) -> Self {
         let memory = samples.iter().map(Sample::memory).sum::<u64>()
             + tensors.iter().map(|tensor| tensor.data().len() as u64).sum::<u64>();

@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, TryReserveError};
 use std::ops::{Deref, DerefMut};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::mpsc::{Receiver, Sender, channel};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+use std::sync::{Arc, Mutex, MutexGuard, Weak};
 
 /// Smaller buffers are cheap to allocate.
 const SMALLEST: usize = 4 << 10;
@@ -120,7 +120,7 @@ impl Recycler {
     }
 
     fn idle(&self) -> MutexGuard<'_, Idle> {
-        let mut idle = self.idle.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut idle = crate::lock(&self.idle);
         while let Ok(bytes) = idle.returned.try_recv() {
             idle.by_capacity.entry(bytes.capacity()).or_default().push(bytes);
         }

@@ -15,6 +15,7 @@ macro_rules! counters {
             }
 
             /// Adds the totals of other work.
+            #[doc(hidden)]
             pub fn add(&mut self, other: &Self) {
                 $(self.$name += other.$name;)*
             }

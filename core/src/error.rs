@@ -42,6 +42,7 @@ macro_rules! kinds {
             }
 
             /// The kind that has this name.
+            #[doc(hidden)]
             pub fn named(name: &str) -> Option<Self> {
                 match name { $($name => Some(Self::$kind),)* _ => None }
             }
@@ -190,6 +191,7 @@ impl Error {
     }
 
     /// An error of kind [`Kind::Limit`], which names the option that sets it.
+    #[doc(hidden)]
     pub fn limit(what: impl fmt::Display, limit: u64, option: &str) -> Self {
         let problem = format!("{what}, which is past the limit of {limit}");
         Self::new(Kind::Limit, problem, format!("If that is as it should be, raise `{option}`"))
@@ -225,6 +227,7 @@ impl Error {
     }
 
     /// Replaces the remedy.
+    #[doc(hidden)]
     pub fn with_remedy(mut self, remedy: impl Into<String>) -> Self {
         self.0.remedy = remedy.into();
         self
@@ -304,11 +307,13 @@ pub struct Warning {
 
 impl Warning {
     /// A warning that is no more than that.
+    #[doc(hidden)]
     pub fn new(cause: Error) -> Self {
         Self { cause, skipped_error: false }
     }
 
     /// An error that `on_error = skip` let pass.
+    #[doc(hidden)]
     pub fn skipped(cause: Error) -> Self {
         Self { cause, skipped_error: true }
     }

@@ -7,10 +7,10 @@
 //! - A [`Loader`] deals a [`ShardList`] to one reader, asks its host for [`Read`]s, and yields
 //!   [`Batch`]es.
 //! - A [`write::Encoder`] turns samples into the bytes of a shard.
-//! - A [`survey::Survey`] outlines a shard for a [`Manifest`], or for a [`survey::Checker`].
 //! - [`codec`] decodes and encodes the fields that hold arrays.
 //!
-//! The `wds-io` crate is a host that reads files and pipes on several threads.
+//! The `wds-io` crate is a host that reads files and pipes on several threads. What this documentation
+//! hides is for wds's own crates, and can change in any release.
 
 #![forbid(unsafe_code)]
 
@@ -22,6 +22,7 @@ mod compress;
 mod counters;
 mod error;
 #[cfg(feature = "native")]
+#[doc(hidden)]
 pub mod gather;
 mod group;
 mod json;
@@ -34,9 +35,12 @@ mod plan;
 mod sample;
 mod sniff;
 pub mod source;
+#[doc(hidden)]
 pub mod survey;
+mod sync;
 mod tar;
 mod tensor;
+#[doc(hidden)]
 pub mod text;
 pub mod write;
 
@@ -48,6 +52,7 @@ pub use error::{Class, Error, Kind, Result, Warning};
 pub use loader::{Demand, Loader, Next, Position, Read, ReadId};
 pub use manifest::Manifest;
 pub use options::Options;
+#[doc(hidden)]
 pub use order::{
     Generator, Permutation, augmentation_seed,
     state::{is_state, state_epoch},
@@ -56,4 +61,6 @@ pub use parser::{Parser, Pulled};
 pub use plan::{Footprint, Plan, PlannedBatch, Share};
 pub use sample::{Field, Sample};
 pub use source::{Shard, ShardList};
+#[doc(hidden)]
+pub use sync::lock;
 pub use tensor::Tensor;

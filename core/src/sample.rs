@@ -110,6 +110,7 @@ impl Sample {
     }
 
     /// The key as a C string. Names never hold a zero byte.
+    #[doc(hidden)]
     pub fn c_key(&self) -> &CStr {
         self.store.c_name(&self.record().key)
     }
@@ -159,6 +160,7 @@ impl Sample {
     }
 
     /// A sample with this one's key and place, and copies of these names and bytes as its fields.
+    #[doc(hidden)]
     pub fn with_fields<'a>(
         &self,
         fields: impl Iterator<Item = (&'a [u8], &'a [u8])> + Clone,
@@ -217,6 +219,7 @@ impl<'a> Field<'a> {
     }
 
     /// The name as a C string.
+    #[doc(hidden)]
     pub fn c_name(&self) -> &'a CStr {
         self.store.c_name(&self.record.name)
     }

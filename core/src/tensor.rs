@@ -19,6 +19,7 @@ pub struct Tensor {
 
 impl Tensor {
     /// Nothing if the data has not just the size that the shape needs, or the name holds a zero byte.
+    #[doc(hidden)]
     pub fn new(name: &str, element: Element, shape: Vec<u64>, data: Bytes) -> Option<Self> {
         let name = CString::new(name).ok()?;
         (element.bytes_for(&shape) == data.len() as u64).then_some(Self {
@@ -30,6 +31,7 @@ impl Tensor {
     }
 
     /// One of the same type and the same other axes, whose first has the length 0.
+    #[doc(hidden)]
     pub fn emptied(&self) -> Self {
         #[repr(align(64))]
         struct Aligned([u8; 1]);
@@ -49,6 +51,7 @@ impl Tensor {
     }
 
     /// The name as a C string.
+    #[doc(hidden)]
     pub fn c_name(&self) -> &CStr {
         &self.name
     }

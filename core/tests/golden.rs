@@ -3,7 +3,10 @@
 //! This is a program without a test harness, so that it also runs as wasm32, where a failure traps.
 
 use wds_core::write::Encoder;
-use wds_core::{Demand, Generator, Loader, Manifest, Next, Options, Permutation, Plan, ShardList};
+use wds_core::{
+    Batch, Demand, Generator, Loader, Manifest, Next, Options, Permutation, Plan, ShardList,
+    augmentation_seed,
+};
 
 /// Five billion samples, in shards with and without offsets.
 const LARGE: &str = r#"{"wids_version": 1, "wds_version": 1, "fields": {"jpg": 5000000007}, "shardlist": [
@@ -54,14 +57,22 @@ fn dealer(settings: &str) -> Loader {
     Loader::new(ShardList::resolve(["{0..4}"], &options, &()).unwrap(), &options).unwrap()
 }
 
-fn keys(mut loader: Loader) -> String {
-    let mut keys = Vec::new();
+fn keys(loader: Loader) -> String {
+    describe(loader, |batch| String::from_utf8(batch.samples()[0].key().to_vec()).unwrap())
+}
+
+fn augmentation_seeds(settings: &str) -> String {
+    let loader = dealer(settings);
+    let options = loader.options().clone();
+    describe(loader, |batch| format!("{:x}", augmentation_seed(&options, 2, batch, 0)))
+}
+
+fn describe(mut loader: Loader, word_for: impl Fn(&Batch) -> String) -> String {
+    let mut words = Vec::new();
     loop {
         match loader.next_batch().unwrap() {
-            Next::Batch(batch) => {
-                keys.push(String::from_utf8(batch.samples()[0].key().to_vec()).unwrap())
-            }
-            Next::End => return keys.join(" "),
+            Next::Batch(batch) => words.push(word_for(&batch)),
+            Next::End => return words.join(" "),
             Next::Pending => {
                 let (mut read, mut encoder) =
                     (loader.next_read().unwrap(), Encoder::new(&Options::default()));
@@ -132,6 +143,8 @@ fn main() {
         keys(dealer("shuffle_bytes=600 steps_per_epoch=14")),
         keys(dealer("resample=true shuffle_buffer=2 steps_per_epoch=8")),
         keys(dealer("split=sample")),
+        augmentation_seeds("batch_size=3"),
+        augmentation_seeds("steps_per_epoch=2"),
     ];
     let expected = [
         STATE,
@@ -150,6 +163,8 @@ fn main() {
         "1-01 1-00 1-02 0-00 0-02 0-01 1-00 1-01 0-00 1-02 0-01 0-02 1-01 1-02",
         "1-01 1-00 1-02 3-00 3-02 3-01 1-00 1-01",
         "4-01 1-02 1-00 3-01 0-00 2-01 0-02",
+        "bb6f496aca863819 d1b74433670d3be2",
+        "8b5c5d4aa860b3ac 1d0eac22832d618e",
     ];
     found.iter().zip(expected).for_each(|(found, expected)| assert_eq!(found, expected));
 }

@@ -80,7 +80,7 @@ pub unsafe extern "C" fn wds_writer_set_classes(
     report(error, || {
         // SAFETY: the header asks for that many terminated strings.
         let names = unsafe { text_list(names, count, "names") }?;
-        required(writer, "writer")?.set_classes(names.into_iter().map(String::from).collect());
+        required(writer, "writer")?.set_classes(names.into_iter().map(String::from).collect())?;
         Ok(Status::WdsOk)
     })
 }

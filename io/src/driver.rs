@@ -6,12 +6,11 @@ use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
-use wds_core::{Demand, Error, Read};
+use wds_core::{Demand, Error, Read, lock};
 
 use crate::Storage;
 use crate::failure::{cannot, thread_panicked};
 use crate::file_job::FileJob;
-use crate::meters::lock;
 use crate::pool::Pool;
 use crate::schedule::{Schedule, Task};
 use crate::source::{Source, Stream};

@@ -1,21 +1,7 @@
 //! The native driver: it serves the reads of [`wds_core::Loader`] from files, pipes and servers, on
-//! several threads. It decides nothing about order. A [`Writer`] makes shards, and [`tools`] work on whole
-//! datasets.
+//! several threads. It decides nothing about order. A [`Writer`] makes shards.
 //!
-//! ```no_run
-//! use wds_io::{Loader, Options};
-//!
-//! let mut options = Options::default();
-//! options.batch_size = 64;
-//! options.shuffle = true;
-//! for batch in Loader::open(["train-{000000..000999}.tar"], &options)? {
-//!     for sample in &batch? {
-//!         println!("{:?}", sample.get("cls"));
-//!     }
-//! }
-//! # Ok::<(), wds_io::Error>(())
-//! ```
-
+#![doc = include_str!("../README.md")]
 // What leads to a feature that is left out is still compiled, and can never run.
 #![cfg_attr(not(feature = "object-stores"), allow(dead_code, unreachable_code, unused_mut))]
 
@@ -48,13 +34,16 @@ mod schedule;
 mod source;
 mod staged;
 mod storage;
+#[doc(hidden)]
 pub mod tools;
 mod unix;
 mod workers;
 mod writer;
 
 pub use loader::Loader;
+#[doc(hidden)]
 pub use local::Local;
+#[doc(hidden)]
 pub use random_access::{Part, RandomAccess};
 pub use storage::Storage;
 pub use wds_core::{

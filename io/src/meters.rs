@@ -1,9 +1,9 @@
 //! What any thread can count or warn of, for the loader to pass on.
 
 use std::collections::{HashSet, VecDeque};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::Mutex;
 
-use wds_core::{Counters, Error, Kind, Warning};
+use wds_core::{Counters, Error, Kind, Warning, lock};
 
 #[derive(Default)]
 pub(crate) struct Meters(Mutex<Readings>);
@@ -36,9 +36,4 @@ impl Meters {
     pub fn next_warning(&self) -> Option<Warning> {
         lock(&self.0).warnings.pop_front()
     }
-}
-
-/// No panic under one of our locks leaves its value half changed.
-pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

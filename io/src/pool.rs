@@ -6,11 +6,10 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, Weak};
 
 use memmap2::MmapMut;
-use wds_core::Bytes;
+use wds_core::{Bytes, lock};
 use wds_media::{Allocator, Heap, Memory};
 
 use crate::failure::cannot;
-use crate::meters::lock;
 use crate::unix::Process;
 
 /// Smaller chunks cut more samples in two, which then have to be copied. Larger ones gain nothing.

@@ -5,11 +5,10 @@ use std::io::Write;
 use std::sync::{Arc, Mutex};
 
 use wds_core::source::Location;
-use wds_core::{Bytes, Options, Result};
+use wds_core::{Bytes, Options, Result, lock};
 
 use crate::Storage;
 use crate::failure::cannot;
-use crate::meters::lock;
 use crate::pool::Pool;
 use crate::source::{Source, Stream};
 use crate::unix::{self, Interrupt};

@@ -5,10 +5,9 @@ use std::sync::mpsc::{Receiver, Sender, channel};
 use std::sync::{Arc, Mutex};
 use std::thread::{self, JoinHandle};
 
-use wds_core::{Options, Result};
+use wds_core::{Options, Result, lock};
 
 use crate::failure::{cannot, thread_panicked};
-use crate::meters::lock;
 
 const MOST_DEFAULT_THREADS: usize = 8;
 const MOST_THREADS: u64 = 1024;

@@ -1,8 +1,8 @@
 //! All that stays the same from batch to batch.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
-use wds_core::{Error, Generator, Options, Result, Sample};
+use wds_core::{Error, Generator, Options, Result, Sample, lock};
 
 use crate::column::{Column, Scratch};
 use crate::edit::{self, Map};
@@ -71,9 +71,4 @@ impl Decoder {
         lock(&self.idle_scratch).push(scratch);
         result
     }
-}
-
-/// Nothing that can panic runs under these locks.
-pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -6,6 +6,7 @@ use wds_core::Tensor;
 use wds_core::codec::Element;
 
 const DEVICE_CPU: i32 = 1;
+const IS_COPIED: u64 = 2;
 
 #[repr(C)]
 struct DLTensor {
@@ -60,6 +61,12 @@ impl DLManagedTensorVersioned {
         let (tensor, owner) = describe(tensor);
         Box::new(Self { version: [1, 0], owner, deleter: delete, flags: 0, tensor })
     }
+
+    /// Tells the consumer that nobody else has the memory.
+    #[doc(hidden)]
+    pub fn mark_as_copy(&mut self) {
+        self.flags |= IS_COPIED;
+    }
 }
 
 impl Drop for DLManagedTensor {
@@ -85,7 +92,10 @@ fn describe(tensor: &Tensor) -> (DLTensor, *mut Owner) {
     let strides = (0..shape.len()).map(stride).collect();
     let mut owner = Box::new(Owner { tensor: tensor.clone(), shape, strides });
     let described = DLTensor {
-        data: owner.tensor.data().as_ptr().cast_mut().cast(),
+        data: match owner.tensor.data() {
+            [] => std::ptr::null_mut(),
+            data => data.as_ptr().cast_mut().cast(),
+        },
         device_type: DEVICE_CPU,
         device_id: 0,
         ndim: owner.shape.len() as i32,

@@ -6,11 +6,11 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 
 use wds_core::options::OnMissing;
-use wds_core::{Batch, Error, Kind, Result, Sample, augmentation_seed};
+use wds_core::{Batch, Error, Kind, Result, Sample, augmentation_seed, lock};
 
 use crate::assemble::{self, Cells};
 use crate::column::{Column, Scratch};
-use crate::decoder::{Decoder, lock};
+use crate::decoder::Decoder;
 use crate::memory::Buffer;
 use crate::value::Value;
 

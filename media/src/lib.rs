@@ -5,6 +5,8 @@
 //! 3. Claim its [`Part`]s, and run them on any threads. The last to end gives the [`Outcome`].
 //!
 //! The outcome does not depend on which thread ran which part, or when.
+//!
+//! Programs use what `wds-io` exports of this crate. The rest can change in any release.
 
 #![cfg_attr(not(all(feature = "images", feature = "audio")), allow(dead_code))]
 
@@ -25,4 +27,4 @@ mod value;
 pub use decoder::Decoder;
 pub use edit::{Edit, Map};
 pub use job::{Hole, Job, Outcome, Part};
-pub use memory::{Allocator, Heap, Memory};
+pub use memory::{Allocator, Heap, Memory, copy_of};

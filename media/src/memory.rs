@@ -1,6 +1,6 @@
 //! Where tensors get their memory.
 
-use wds_core::{Bytes, Error, Kind, Result};
+use wds_core::{Bytes, Error, Kind, Result, Tensor};
 
 /// A tensor's memory. It is dropped when the last user lets go, on that user's thread.
 pub trait Memory: AsRef<[u8]> + AsMut<[u8]> + Send + 'static {}
@@ -23,7 +23,8 @@ struct Aligned {
 
 impl Allocator for Heap {
     fn allocate(&self, size: usize) -> Result<Box<dyn Memory>> {
-        const ALIGNMENT: usize = 64;
+        /// What DLPack asks for.
+        const ALIGNMENT: usize = 256;
         let (mut bytes, total) = (Vec::<u8>::new(), size.saturating_add(ALIGNMENT));
         bytes.try_reserve_exact(total).map_err(|_| {
             Error::new(
@@ -49,6 +50,15 @@ impl AsMut<[u8]> for Aligned {
     }
 }
 
+/// An equal tensor with memory of its own.
+pub fn copy_of(tensor: &Tensor) -> Result<Tensor> {
+    let size = tensor.data().len();
+    let mut buffer = Buffer::new(&Heap, size)?;
+    buffer.bytes()[..size].copy_from_slice(tensor.data());
+    Tensor::new(tensor.name(), tensor.element(), tensor.shape().to_vec(), buffer.into_bytes(size))
+        .ok_or_else(|| Error::new(Kind::Internal, "a copy has another size", "Please report this"))
+}
+
 /// Memory that has passed the checks.
 pub(crate) struct Buffer(Box<dyn Memory>);
 
@@ -69,7 +79,7 @@ impl Buffer {
     }
 
     pub fn into_bytes(self, length: usize) -> Bytes {
-        // An empty slice of it would point nowhere, and DLPack's consumers check the alignment.
+        // An empty slice of it would lose the alignment.
         let mut bytes = Bytes::from_owner(self);
         bytes.truncate(length);
         bytes

@@ -1,14 +1,14 @@
 //! What crosses to Python everywhere: options, names, errors, warnings and Ctrl-C.
 
 use std::collections::HashMap;
+use std::sync::Mutex;
 use std::sync::mpsc::{self, RecvTimeoutError};
-use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use pyo3::exceptions::PyRuntimeError;
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyString};
-use wds_core::{Error, Options, Warning};
+use wds_core::{Error, Options, Warning, lock};
 
 /// How long Ctrl-C can go unanswered.
 pub const GLANCE: Duration = Duration::from_millis(50);
@@ -106,9 +106,4 @@ pub fn interruptibly<T: Send + 'static>(
             }
         }
     }
-}
-
-/// For values that only one thread can reach, but that PyO3 wants to be `Sync`.
-pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -4,10 +4,10 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use pyo3::prelude::*;
-use wds_core::{Loader as Machine, Options, Plan, Position, ShardList};
+use wds_core::{Loader as Machine, Options, Plan, Position, ShardList, lock};
 use wds_io::Loader;
 
-use crate::boundary::{Outcome, Settings, lock, options};
+use crate::boundary::{Outcome, Settings, options};
 use crate::shards::Shards;
 
 #[pyclass(frozen, module = "libwds._native")]

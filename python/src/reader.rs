@@ -1,7 +1,5 @@
 //! The iterator over an epoch, and samples by number.
 
-use std::collections::HashMap;
-
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 use wds_core::{Batch, Next};
@@ -50,8 +48,9 @@ impl Reader {
                 return Ok(Some(self.dicts.of_sample(py, sample, batch.padding() > 0)?.into_any()));
             }
         }
-        self.counters()?
-            .into_iter()
+        self.loader
+            .counters()?
+            .iter()
             .try_for_each(|(name, count)| self.totals.bind(py).set_item(name, count))?;
         Ok(None)
     }
@@ -70,10 +69,6 @@ impl Reader {
             .flatten()
             .map(|sample| self.dicts.of_sample(py, sample, false))
             .collect::<PyResult<_>>()?)
-    }
-
-    fn counters(&self) -> Outcome<HashMap<&'static str, u64>> {
-        Ok(self.loader.counters()?.iter().collect())
     }
 }
 

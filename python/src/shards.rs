@@ -3,11 +3,11 @@
 use std::sync::{Arc, Mutex};
 
 use pyo3::prelude::*;
-use wds_core::{ShardList, Warning};
+use wds_core::{ShardList, Warning, lock};
 use wds_io::Storage;
 use wds_io::tools::{self, Observer};
 
-use crate::boundary::{Outcome, Settings, interruptibly, lock, options, warn};
+use crate::boundary::{Outcome, Settings, interruptibly, options, warn};
 
 #[pyclass(frozen, module = "libwds._native")]
 pub struct Shards(pub ShardList);

@@ -8,6 +8,8 @@ use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyTuple};
 use wds_media::dlpack::{DLManagedTensor, DLManagedTensorVersioned};
 
+use crate::boundary::Outcome;
+
 const CPU: (i32, i32) = (1, 0);
 
 /// A decoded column. Frameworks take it over without a copy, as in `jax.numpy.from_dlpack(tensor)`.
@@ -46,19 +48,23 @@ impl Tensor {
         max_version: Option<(u32, u32)>,
         dl_device: Option<(i32, i32)>,
         copy: Option<bool>,
-    ) -> PyResult<Bound<'py, PyAny>> {
-        if copy == Some(true)
-            || dl_device.is_some_and(|device| device != CPU)
+    ) -> Outcome<Bound<'py, PyAny>> {
+        if dl_device.is_some_and(|device| device != CPU)
             || stream.is_some_and(|stream| stream != -1)
         {
-            return Err(PyBufferError::new_err(
-                "this tensor is only lent, on the CPU: take it over, and then copy it",
-            ));
+            let problem = "this tensor is on the CPU: take it over there, and then move it";
+            return Err(PyBufferError::new_err(problem).into());
         }
-        match max_version {
-            Some((1.., _)) => capsule(py, DLManagedTensorVersioned::new(&self.0)),
-            _ => capsule(py, DLManagedTensor::new(&self.0)),
+        let is_copy = copy == Some(true);
+        let tensor = if is_copy { wds_media::copy_of(&self.0)? } else { self.0.clone() };
+        if !matches!(max_version, Some((1.., _))) {
+            return Ok(capsule(py, DLManagedTensor::new(&tensor))?);
         }
+        let mut managed = DLManagedTensorVersioned::new(&tensor);
+        if is_copy {
+            managed.mark_as_copy();
+        }
+        Ok(capsule(py, managed)?)
     }
 }
 

@@ -4,11 +4,11 @@ use std::sync::{Arc, Mutex};
 
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
-use wds_core::Error;
 use wds_core::codec::{self, Array, Element};
 use wds_core::write::{self, NamePattern, NewField};
+use wds_core::{Error, lock};
 
-use crate::boundary::{Outcome, Settings, lock, options, warn};
+use crate::boundary::{Outcome, Settings, options, warn};
 
 type Fields = Vec<(PyBackedBytes, PyBackedBytes)>;
 
@@ -36,7 +36,7 @@ impl Writer {
             lock(&finished).push(shard.url().to_owned());
             Ok(())
         });
-        writer.set_classes(classes);
+        writer.set_classes(classes)?;
         Ok(Self { writer: writer.into(), finished_shards })
     }
 

@@ -38,6 +38,9 @@ def test_batches_are_lists_and_tensors(manifest):
 def test_tensors_share_the_loaders_memory_and_outlive_it(manifest):
     ours = [batch["cls"] for batch in libwds.Dataset(manifest, batch_size=50, decode="cls", tensors="dlpack")]
     torch.from_dlpack(ours[0]).add_(1000)
+    copied = np.from_dlpack(ours[1], copy=True)
+    copied += 1
+    assert copied.tolist() == [*range(51, 101)] and np.from_dlpack(ours[1]).ctypes.data % 256 == 0
     assert np.concatenate([np.from_dlpack(tensor) for tensor in ours]).tolist() == [*range(1000, 1050), *range(50, 123)]
     assert isinstance(
         next(iter(libwds.Dataset(manifest, batch_size=1, decode="cls", tensors="numpy")))["cls"], np.ndarray

@@ -26,9 +26,9 @@ export class Shard {
   count: number | undefined;
   /** Known once the first bytes have been scanned. */
   compression: string | undefined;
-  /** The bytes of the file that the scan has passed. */
+  /** @internal The bytes of the file that the scan has passed. */
   scannedBytes = 0;
-  /** Hears of every entry once, as the scan first reaches it. */
+  /** @internal Hears of every entry once, as the scan first reaches it. */
   onEntries: ((entries: Entry[]) => void) | undefined;
   /** For the samples that are shown. A pass through all of them should get its own. */
   readonly payloads: Payloads;
@@ -61,7 +61,7 @@ export class Shard {
     return this.#source.size;
   }
 
-  /** The entries that are at hand. */
+  /** @internal The entries that are at hand. */
   get listed(): number {
     return this.#catalog.length;
   }
@@ -71,7 +71,7 @@ export class Shard {
     return this.#verdict ?? this.#scanner?.scan.findings() ?? [];
   }
 
-  /** Scans a little further, and returns whether there is more. */
+  /** @internal Scans a little further, and returns whether there is more. */
   async scanMore(): Promise<boolean> {
     if (!this.#isListed) {
       this.#step ??= this.#scanChunk().finally(() => (this.#step = undefined));
@@ -107,6 +107,7 @@ export class Shard {
     return new Sample(entry, this.url, new Map(entry.fields.map(({ name }, at) => [name, payloads[at] as Bytes])));
   }
 
+  /** @internal */
   newPayloads(): Payloads {
     const samples = () => {
       const { list, options } = this.context;
@@ -125,13 +126,13 @@ export class Shard {
     return new Payloads(this.url, this.#source, () => this.compression !== undefined, samples);
   }
 
-  /** Closes connections and frees payloads. Whatever is asked for later opens them again. */
+  /** @internal Closes connections and frees payloads. Whatever is asked for later opens them again. */
   rest(): void {
     if (!this.#step) this.#scanner?.close();
     this.payloads.close();
   }
 
-  /** Frees the entries too. They are scanned again if they are asked for. */
+  /** @internal Frees the entries too. They are scanned again if they are asked for. */
   forget(): void {
     this.rest();
     if (this.#step) return;
@@ -187,7 +188,7 @@ export class Shard {
 
   async #excerpt(offsets: string, first: number, end: number, signal?: AbortSignal): Promise<Entry[]> {
     const { list, options, storage } = this.context;
-    const [start = 0, stop = 0] = core.placeOfOffsets(first, end);
+    const [start = 0, stop = 0] = list.placeOfOffsets(this.number, first, end);
     const part = await readAll(storage.source(offsets), start, stop - start, signal);
     const scan = core.Scan.excerpt(list, this.number, settings(options, { on_error: "fail" }), first, end, part);
     const scanner = new Scanner(scan, this.#source, this.url);

@@ -82,6 +82,14 @@ impl List {
     pub fn offsets(&self, number: f64) -> Outcome<Option<String>> {
         Ok(self.shard(number)?.record().and_then(|record| record.offsets()).map(String::from))
     }
+
+    /// Where that file has the samples from `first` up to `end`: the first byte, and the end.
+    #[wasm_bindgen(js_name = placeOfOffsets)]
+    pub fn place_of_offsets(&self, number: f64, first: f64, end: f64) -> Outcome<Vec<f64>> {
+        let (shard, samples) = (self.shard(number)?, whole(first)?..whole(end)?);
+        let bytes = shard.record().map_or(0..0, |record| offsets::place_of(record, &samples));
+        Ok(vec![bytes.start as f64, bytes.end as f64])
+    }
 }
 
 impl List {
@@ -90,13 +98,6 @@ impl List {
         let problem = || format!("there is no shard {number} among {}", self.0.len());
         Ok(self.0.get(number).ok_or_else(|| Error::usage(problem(), "Count the shards from 0"))?)
     }
-}
-
-/// Where an offsets file has the samples from `first` up to `end`: the first byte, and the end.
-#[wasm_bindgen(js_name = placeOfOffsets)]
-pub fn place_of_offsets(first: f64, end: f64) -> Outcome<Vec<f64>> {
-    let bytes = offsets::place_of(&(whole(first)?..whole(end)?));
-    Ok(vec![bytes.start as f64, bytes.end as f64])
 }
 
 /// The address without its credentials.

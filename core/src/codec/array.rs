@@ -21,6 +21,7 @@ macro_rules! elements {
             }
 
             /// The name as a C string.
+            #[doc(hidden)]
             pub fn c_name(self) -> &'static std::ffi::CStr {
                 let terminated = match self { $(Self::$element => concat!($name, "\0"),)* };
                 std::ffi::CStr::from_bytes_until_nul(terminated.as_bytes()).unwrap_or_default()
@@ -65,6 +66,7 @@ elements! {
 
 impl Element {
     /// The size of an array of this shape, or the largest number.
+    #[doc(hidden)]
     pub fn bytes_for(self, shape: &[u64]) -> u64 {
         shape.iter().fold(self.size() as u64, |size, length| size.saturating_mul(*length))
     }
@@ -104,6 +106,7 @@ impl<'a> Array<'a> {
     }
 
     /// The same array with `float32` for `float16`, which many hosts lack.
+    #[doc(hidden)]
     pub fn widened(self) -> Self {
         if self.element != Element::Float16 {
             return self;

@@ -60,6 +60,7 @@ codecs! {
 }
 
 /// The last suffix of a field's name, apart from a final `.gz`.
+#[doc(hidden)]
 pub fn suffix(field: &[u8]) -> &[u8] {
     let name = field.strip_suffix(b".gz").unwrap_or(field);
     name.rsplit(|byte| *byte == b'.').next().unwrap_or(name)
@@ -105,6 +106,7 @@ impl Codec {
     }
 
     /// The codec of arrays whose bytes begin so. An empty list of arrays has no bytes.
+    #[doc(hidden)]
     pub fn of_arrays(bytes: &[u8]) -> Self {
         match bytes {
             [] | [b'~', ..] => Self::Ten,
@@ -144,6 +146,7 @@ pub fn text(bytes: &[u8]) -> Result<&str> {
 }
 
 /// An error of kind [`Kind::BadField`].
+#[doc(hidden)]
 pub fn bad_field(problem: impl Into<String>) -> Error {
     Error::new(
         Kind::BadField,

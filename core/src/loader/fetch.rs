@@ -90,7 +90,7 @@ impl Fetch {
         let (file, file_size) = (Shard::new(record.offsets()?), offsets::file_size(record));
         self.looked_up =
             if kept.has_room_for(file_size) { 0..record.samples() } else { self.samples() };
-        let bytes = offsets::place_of(&self.looked_up);
+        let bytes = offsets::place_of(record, &self.looked_up);
         let length = (bytes.end - bytes.start) as usize;
         let lookup = Lookup { bytes: Vec::new(), length, file_size, outcome: None };
         self.ticket.offer(id, Arc::new(file), Some(bytes), Task::Look(lookup));
@@ -148,7 +148,7 @@ impl Fetch {
             Err(error) if error.kind() != Kind::NotFound => {
                 Err(error.clone().in_shard(record.offsets()?))
             }
-            Ok(()) if lookup.bytes.len() == lookup.length => offsets::decode(record, &lookup.bytes),
+            Ok(()) => offsets::decode(record, &self.looked_up, &lookup.bytes),
             _ => Err(offsets::unfit(record)),
         })
     }

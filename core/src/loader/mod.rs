@@ -246,11 +246,13 @@ impl Loader {
     }
 
     /// Ends the epoch here, and lets go of all that was read ahead. Open reads are told to close.
+    #[doc(hidden)]
     pub fn abandon(&mut self) {
         self.activity = Activity::Over(self.unused_id(), None);
     }
 
     /// Whether the batches are those that were requested, and no epoch's.
+    #[doc(hidden)]
     pub fn serves_requests(&self) -> bool {
         self.serves_requests
     }
@@ -336,6 +338,7 @@ impl Loader {
     }
 
     /// What the budget leaves for idle buffers that the host keeps.
+    #[doc(hidden)]
     pub fn spare_memory(&self) -> u64 {
         let used = self.memory().saturating_add(self.rules.recycler.idle_size());
         self.options.memory_budget.saturating_sub(used)
@@ -357,11 +360,13 @@ impl Loader {
     }
 
     /// The options that the loader was made with.
+    #[doc(hidden)]
     pub fn options(&self) -> &Options {
         &self.options
     }
 
     /// Fails if a host that leaves samples out has skipped too many in a row. It has warned of each.
+    #[doc(hidden)]
     pub fn check_skip_run(&self, in_a_row: u64) -> Result<()> {
         let limit = self.options.max_skip_run;
         if in_a_row > limit {
@@ -390,6 +395,7 @@ impl Loader {
     }
 
     /// Adds a warning of the host's own, under the same rules.
+    #[doc(hidden)]
     pub fn warn(&mut self, warning: Warning) {
         self.notes.counters.warnings += 1;
         self.notes.warnings.push(warning);

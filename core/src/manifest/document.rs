@@ -56,6 +56,8 @@ struct Line {
     head_crc32: Option<u32>,
     #[serde(skip_serializing_if = "Option::is_none")]
     offsets: Option<Box<str>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    offsets_crc32: Option<Box<str>>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     damaged: bool,
     /// Left out where every sample has all of the manifest's fields.
@@ -83,6 +85,7 @@ impl<'de> Deserialize<'de> for Listed {
                 .zip(line.head_crc32)
                 .map(|(whole, head)| Checksums { whole, head }),
             offsets: line.offsets,
+            offsets_checksums: line.offsets_crc32,
             is_damaged: line.damaged,
             lacking: counts.map(|counts| lacking(samples, counts)),
         }))
@@ -236,6 +239,7 @@ pub(super) fn write(manifest: &Manifest, is_complete: bool) -> Vec<u8> {
             crc32: record.checksums.map(|checksums| checksums.whole),
             head_crc32: record.checksums.map(|checksums| checksums.head),
             offsets: record.offsets.clone(),
+            offsets_crc32: record.offsets_checksums.clone(),
             damaged: record.is_damaged,
             fields: (!has_all).then(counts),
         });

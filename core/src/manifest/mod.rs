@@ -6,15 +6,19 @@ mod document;
 #[cfg(feature = "native")]
 pub(crate) mod energon;
 mod foreign;
+#[doc(hidden)]
 pub mod offsets;
 mod record;
 
 use std::collections::BTreeMap;
 
+#[doc(hidden)]
 pub use address::relative_path;
 pub(crate) use address::{folder_of, join};
 
-pub use checksum::{Checksummer, Checksums};
+#[doc(hidden)]
+pub use checksum::Checksummer;
+pub use checksum::Checksums;
 pub use record::Record;
 pub(crate) use record::changed;
 
@@ -53,6 +57,7 @@ impl Grouping {
 
 impl Manifest {
     /// An empty manifest for samples that are counted under these options.
+    #[doc(hidden)]
     pub fn new(address: &str, options: &Options) -> Self {
         Self { grouping: Some(Grouping::of(options)), ..Self::foreign(address, Vec::new()) }
     }
@@ -83,6 +88,7 @@ impl Manifest {
     }
 
     /// The file's content. An incomplete manifest says that more shards were to follow.
+    #[doc(hidden)]
     pub fn to_json(&self, is_complete: bool) -> Vec<u8> {
         document::write(self, is_complete)
     }
@@ -108,11 +114,13 @@ impl Manifest {
     }
 
     /// Whether wds wrote it.
+    #[doc(hidden)]
     pub fn is_own(&self) -> bool {
         self.grouping.is_some()
     }
 
     /// Whether wds counted the samples just as these options would.
+    #[doc(hidden)]
     pub fn is_counted_under(&self, options: &Options) -> bool {
         self.grouping == Some(Grouping::of(options))
     }
@@ -123,8 +131,10 @@ impl Manifest {
     }
 
     /// Adds a shard, whose addresses are absolute or relative to the manifest.
+    #[doc(hidden)]
     pub fn push(&mut self, mut record: Record) {
         record.share_fields_with(self.records.last());
+        record.offsets_checksums.take_if(|_| record.offsets.is_none());
         self.records.push(record);
     }
 
@@ -167,6 +177,7 @@ impl Manifest {
     }
 
     /// Names the classes, in the order of their numbers.
+    #[doc(hidden)]
     pub fn set_classes(&mut self, classes: Vec<String>) {
         self.classes = classes;
     }

@@ -1,15 +1,21 @@
 //! The offsets file of a plain shard: a header of 32 bytes, then where each sample's first header
 //! lies, then where the last member ends. All numbers are little-endian.
+//!
+//! A wrong number could cut a sample short unnoticed, so the manifest has a checksum for each page of them.
 
 use std::ops::Range;
 
 use super::Record;
+use crate::compact::crc32;
 use crate::tar::BLOCK;
 use crate::{Error, Kind, Result};
 
 const MAGIC: &[u8; 8] = b"WDS-OFFS";
 const VERSION: u32 = 1;
 const HEADER_SIZE: u64 = 32;
+/// In numbers. Smaller pages lengthen the manifest, and larger ones each seek.
+const PAGE: u64 = 2048;
+const DIGITS_FOR_PAGE: u64 = 8;
 
 /// A name for the file. The checksum keeps `train/0.tar` apart from `val/0.tar`, and a shard from
 /// the one that it replaces.
@@ -29,33 +35,62 @@ pub fn shard_name(file_name: &str) -> Option<&str> {
     Some(file_name.strip_suffix(".offsets")?.rsplit_once('.')?.0)
 }
 
-pub(crate) fn encode(record: &Record, offsets: impl Iterator<Item = u64>) -> Vec<u8> {
-    header(record).into_iter().chain(offsets.flat_map(u64::to_le_bytes)).collect()
+/// Makes the file, and notes its checksums in the record.
+pub(crate) fn encode(record: &mut Record, offsets: impl Iterator<Item = u64>) -> Vec<u8> {
+    let numbers: Vec<_> = offsets.flat_map(u64::to_le_bytes).collect();
+    record.offsets_checksums = Some(page_checksums(&numbers).into());
+    [header(record), numbers].concat()
 }
 
 /// Fails unless the bytes are a whole offsets file for this shard.
 pub fn check(record: &Record, file: &[u8]) -> Result<()> {
-    let is_whole = file.starts_with(&header(record)) && file.len() as u64 == file_size(record);
-    if is_whole { Ok(()) } else { Err(unfit(record)) }
+    let numbers = file.strip_prefix(&header(record)[..]).ok_or_else(|| unfit(record))?;
+    decode(record, &(0..record.samples()), numbers).map(drop)
 }
 
 pub(crate) fn file_size(record: &Record) -> u64 {
     record.samples().saturating_add(1).saturating_mul(8).saturating_add(HEADER_SIZE)
 }
 
-/// Where the file says at which bytes these samples begin and end.
-pub fn place_of(samples: &Range<u64>) -> Range<u64> {
-    HEADER_SIZE + 8 * samples.start..HEADER_SIZE + 8 * (samples.end + 1)
+/// The part of the file that tells where these samples begin and end.
+pub fn place_of(record: &Record, samples: &Range<u64>) -> Range<u64> {
+    let numbers = numbers_read_for(record, samples);
+    let place = |number: u64| number.saturating_mul(8).saturating_add(HEADER_SIZE);
+    place(numbers.start)..place(numbers.end)
 }
 
-/// The numbers in a part of the file, if they can be a shard's offsets.
-pub(crate) fn decode(record: &Record, part: &[u8]) -> Result<Vec<u64>> {
-    let offsets: Vec<_> = part.as_chunks().0.iter().copied().map(u64::from_le_bytes).collect();
-    let is_sound = offsets.is_sorted_by(|one, next| one < next)
-        && offsets
-            .iter()
-            .all(|offset| offset % BLOCK as u64 == 0 && Some(*offset) <= record.size());
-    if is_sound { Ok(offsets) } else { Err(unfit(record)) }
+/// Where the samples begin and the last ends, from the part that [`place_of`] names.
+pub(crate) fn decode(record: &Record, samples: &Range<u64>, part: &[u8]) -> Result<Vec<u64>> {
+    let (read, place) = (numbers_read_for(record, samples), place_of(record, samples));
+    let is_intact = samples.start <= samples.end
+        && samples.end <= record.samples()
+        && part.len() as u64 == place.end - place.start
+        && record.offsets_checksums.as_deref().is_none_or(|listed| {
+            let first = usize::try_from(read.start / PAGE * DIGITS_FOR_PAGE).unwrap_or(usize::MAX);
+            listed.get(first..).is_some_and(|listed| listed.starts_with(&page_checksums(part)))
+        });
+    let wanted = |numbers: &[[u8; 8]]| {
+        let wanted = (samples.start - read.start) as usize..=(samples.end - read.start) as usize;
+        Some(numbers.get(wanted)?.iter().copied().map(u64::from_le_bytes).collect())
+    };
+    let is_sound = |offsets: &Vec<u64>| {
+        let is_header =
+            |offset: &u64| offset.is_multiple_of(BLOCK as u64) && Some(*offset) <= record.size();
+        offsets.is_sorted_by(|one, next| one < next) && offsets.iter().all(is_header)
+    };
+    let numbers = is_intact.then_some(part.as_chunks().0);
+    numbers.and_then(wanted).filter(is_sound).ok_or_else(|| unfit(record))
+}
+
+/// Whole pages, if they have checksums.
+fn numbers_read_for(record: &Record, samples: &Range<u64>) -> Range<u64> {
+    let page = if record.offsets_checksums.is_some() { PAGE } else { 1 };
+    let last = (samples.end / page * page).saturating_add(page - 1).min(record.samples());
+    (samples.start / page * page).min(last)..last.saturating_add(1)
+}
+
+fn page_checksums(numbers: &[u8]) -> String {
+    numbers.chunks(8 * PAGE as usize).map(|page| format!("{:08x}", crc32(page))).collect()
 }
 
 pub(crate) fn unfit(record: &Record) -> Error {

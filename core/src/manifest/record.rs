@@ -20,6 +20,8 @@ pub struct Record {
     pub(super) tar_size: Option<NonZeroU64>,
     pub(super) checksums: Option<Checksums>,
     pub(super) offsets: Option<Box<str>>,
+    /// In hexadecimal, as they are stored.
+    pub(super) offsets_checksums: Option<Box<str>>,
     pub(super) lacking: Option<Lacking>,
     pub(crate) is_damaged: bool,
 }
@@ -35,6 +37,7 @@ impl Record {
             tar_size: None,
             checksums: None,
             offsets: None,
+            offsets_checksums: None,
             lacking: None,
             is_damaged: false,
         }
@@ -67,6 +70,7 @@ impl Record {
     }
 
     /// The same record under other addresses.
+    #[doc(hidden)]
     pub fn at(self, url: &str, offsets: Option<&str>) -> Self {
         Self { url: url.into(), offsets: offsets.map(Box::from), ..self }
     }
@@ -129,6 +133,7 @@ impl Record {
     }
 
     /// Fails if the shard had another size.
+    #[doc(hidden)]
     pub fn check_size(&self, size: u64) -> Result<()> {
         match self.size {
             Some(then) if then != size => {
@@ -139,6 +144,7 @@ impl Record {
     }
 
     /// Fails if the shard began with other bytes.
+    #[doc(hidden)]
     pub fn check_head(&self, found: Checksums) -> Result<()> {
         if self.checksums.is_none_or(|then| then.head == found.head) {
             return Ok(());
@@ -162,6 +168,7 @@ impl Record {
     }
 
     /// Fails unless the shard, as it was just measured, is the one that is recorded here.
+    #[doc(hidden)]
     pub fn check_against(&self, found: &Self) -> Result<()> {
         found.size.map_or(Ok(()), |size| self.check_size(size))?;
         found.checksums.map_or(Ok(()), |checksums| self.check_checksums(checksums))?;

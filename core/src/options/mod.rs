@@ -4,7 +4,9 @@
 mod environment;
 mod value;
 
-pub use value::{Compress, KeyCut, OnDuplicate, OnError, OnMissing, Split, Tail, parse_size};
+#[doc(hidden)]
+pub use value::parse_size;
+pub use value::{Compress, KeyCut, OnDuplicate, OnError, OnMissing, Split, Tail};
 
 use core::time::Duration;
 
@@ -15,6 +17,7 @@ use value::{Auto, Size, Value};
 /// Which part of the work an option governs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
+#[doc(hidden)]
 pub enum Topic {
     /// How shards become samples.
     Reading,
@@ -35,6 +38,7 @@ pub enum Topic {
 /// An option, described for shells that build their own interface from the table.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
+#[doc(hidden)]
 pub struct Description {
     /// The name in every language.
     pub name: &'static str,
@@ -75,6 +79,7 @@ macro_rules! options {
             }
 
             /// The options that are not at their defaults, in the form that [`set`](Self::set) takes.
+            #[doc(hidden)]
             pub fn changed(&self) -> Vec<(&'static str, String)> {
                 let (defaults, mut changed) = (Self::default(), Vec::new());
                 $($(if self.$name != defaults.$name {
@@ -84,6 +89,7 @@ macro_rules! options {
             }
 
             /// Describes every option.
+            #[doc(hidden)]
             pub fn describe() -> Vec<Description> {
                 vec![$($(Description {
                     name: stringify!($name),
@@ -280,6 +286,7 @@ impl Options {
     }
 
     /// The same options for a single reader that takes everything once, as it is stored.
+    #[doc(hidden)]
     pub fn in_stored_order(&self) -> Self {
         let mut options = self.clone();
         for option in Self::describe().iter().filter(|option| option.topic == Topic::Order) {
@@ -289,6 +296,7 @@ impl Options {
     }
 
     /// Whether `on_error` makes a warning of this error.
+    #[doc(hidden)]
     pub fn skips(&self, error: &Error) -> bool {
         self.on_error == OnError::Skip && error.kind().is_skippable()
     }

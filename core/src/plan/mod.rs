@@ -232,6 +232,7 @@ impl Plan {
 
     /// The numbers of the samples that are left for this rank and worker, in their order. They are those of
     /// batches of one: the repeats that fill a larger batch are not among them.
+    #[doc(hidden)]
     pub fn into_numbers(mut self) -> impl Iterator<Item = u64> + Send + Sync {
         const UNSHUFFLED_WINDOW: u64 = 4096;
         let mut lane = self.own_lane();

@@ -15,6 +15,7 @@ struct Handed {
 impl ShardList {
     /// The list as text. `rename` gives the address that each shard and offsets file has for the
     /// other host.
+    #[doc(hidden)]
     pub fn hand_over(&self, options: &Options, mut rename: impl FnMut(&str) -> String) -> String {
         let mut handed = Vec::new();
         for (_, part) in &self.parts {
@@ -33,6 +34,7 @@ impl ShardList {
     }
 
     /// The list that [`hand_over`](Self::hand_over) gave.
+    #[doc(hidden)]
     pub fn take_over(text: &str, options: &Options) -> Result<Self> {
         let handed: Vec<Handed> = serde_json::from_str(text).map_err(|error| {
             Error::usage(

@@ -9,6 +9,7 @@ mod shard;
 use std::sync::Arc;
 
 pub use redact::redact;
+#[doc(hidden)]
 pub use resolve::{check_commands_allowed, is_shard_name};
 pub(crate) use shard::file_name;
 pub use shard::{Location, Shard};
@@ -108,6 +109,7 @@ impl ShardList {
     }
 
     /// The same shards, for a loader to read whole and one after another even if they have counts.
+    #[doc(hidden)]
     pub fn read_whole(self) -> Self {
         Self { ignores_counts: true, ..self }
     }

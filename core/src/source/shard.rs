@@ -53,6 +53,7 @@ impl Shard {
     }
 
     /// The address as a C string.
+    #[doc(hidden)]
     pub fn c_url(&self) -> &CStr {
         &self.url
     }

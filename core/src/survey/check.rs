@@ -195,6 +195,7 @@ fn compare_with_manifest(outline: &Outline, offsets_file: &[u8]) -> Result<()> {
     record.check_against(&found.record)?;
     match (record.offsets(), &found.offsets) {
         (Some(_), Some(right)) if right != offsets_file => Err(offsets::unfit(record)),
+        (Some(_), Some(_)) => offsets::check(record, offsets_file),
         _ => Ok(()),
     }
 }

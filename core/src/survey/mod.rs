@@ -76,11 +76,8 @@ impl Survey {
         part: &[u8],
     ) -> Result<Self> {
         let record = shard.record().ok_or_else(|| crate::plan::no_counts("an excerpt"))?;
-        let offsets = offsets::decode(record, part)?;
-        let wanted: Vec<_> = samples.clone().take(offsets.len()).collect();
-        if offsets.len() != wanted.len() + 1 {
-            return Err(offsets::unfit(record));
-        }
+        let offsets = offsets::decode(record, &samples, part)?;
+        let wanted = samples.clone().collect();
         let span = Span::Samples { first: samples.start, offsets, wanted };
         let offset = span.bytes().map_or(0, |bytes| bytes.start);
         let mut parser = Parser::new(shard.clone(), options)?;

@@ -155,10 +155,10 @@ impl Tally {
         Record::measured(url, (self.samples(), tar_size), counts, file, compression)
     }
 
-    pub fn with_offsets(&self, record: Record) -> Indexed {
+    pub fn with_offsets(&self, mut record: Record) -> Indexed {
         let end = self.end.filter(|_| record.compression().is_none() && !self.is_irregular);
         let offsets =
-            end.map(|end| offsets::encode(&record, self.offsets.iter().copied().chain([end])));
+            end.map(|end| offsets::encode(&mut record, self.offsets.iter().copied().chain([end])));
         Indexed { record, offsets }
     }
 }

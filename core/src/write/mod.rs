@@ -7,9 +7,12 @@ mod pattern;
 mod regroup;
 
 #[cfg(feature = "native")]
+#[doc(hidden)]
 pub use compress::{Compressor, Packed, Seam};
 pub(crate) use names::check_sample;
+#[doc(hidden)]
 pub use pattern::NamePattern;
+#[doc(hidden)]
 pub use regroup::Regrouper;
 
 use crate::group::SeenKeys;
@@ -161,12 +164,14 @@ impl Encoder {
     }
 
     /// The record and offsets of the finished archive, given the bytes as they were stored.
+    #[doc(hidden)]
     pub fn index(&self, url: &str, file: &Checksummer, compression: Option<Format>) -> Indexed {
         self.tally.index(url, file, compression)
     }
 }
 
 /// Sorting by this shuffles things that have a number or a name, whatever memory the sort has.
+#[doc(hidden)]
 pub fn shuffle_rank(seed: u64, identity: &[u8]) -> u64 {
     Generator::digest(seed, identity)
 }

@@ -93,7 +93,7 @@ fn large_payloads_are_not_read_and_the_manifest_still_fits() {
     assert!(entries.len() == 10 && read < 30_000, "{read}");
     assert_eq!(outline.indexed().unwrap().offsets, indexed.offsets);
 
-    let place = wds_core::manifest::offsets::place_of(&(6..8));
+    let place = wds_core::manifest::offsets::place_of(&indexed.record, &(6..8));
     let part = &indexed.offsets.unwrap()[place.start as usize..place.end as usize];
     let (excerpt, _, read) =
         skim(Survey::excerpt(shard, &settings, 6..8, part).unwrap(), &bytes, 2048);

@@ -15,7 +15,7 @@ const STORED: &str = r#"{
   "fields": {"cls":3,"txt":4},
   "classes": ["cat"],
   "shardlist": [
-    {"url":"a.tar","nsamples":2,"filesize":6144,"compression":"none","crc32":4024685536,"head_crc32":4122891796,"offsets":"m.offsets/a.offsets"},
+    {"url":"a.tar","nsamples":2,"filesize":6144,"compression":"none","crc32":4024685536,"head_crc32":4122891796,"offsets":"m.offsets/a.offsets","offsets_crc32":"ffd9be7a"},
     {"url":"/b.tar","nsamples":2,"filesize":4096,"compression":"none","crc32":1615210428,"head_crc32":1615210428,"fields":{"cls":1,"txt":2}}
   ]
 }

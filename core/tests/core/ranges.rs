@@ -223,16 +223,46 @@ fn a_range_that_is_not_what_the_offsets_say_gives_no_partial_or_wrong_sample() {
 
 #[test]
 fn a_damaged_offsets_file_is_an_error_even_when_skipping() {
-    for damage in
-        [|file: &mut Vec<u8>| file.truncate(60), |file: &mut Vec<u8>| file[32 + 8 * 5] = 1]
-    {
-        let mut data = Counted::new(dataset(&[20]));
+    /// From a sample's first member to its second, which the shard alone cannot tell from a sample.
+    fn move_on(file: &mut [u8], number: usize) {
+        let stored = &mut file[32..].as_chunks_mut().0[number];
+        *stored = (u64::from_le_bytes(*stored) + 1024).to_le_bytes();
+    }
+    let names = Vec::from_iter((0..2100).map(|key| format!("{key:04}.a {key:04}.b")));
+    type Damage = fn(&mut Vec<u8>);
+    let damages: [(Damage, u64); 5] = [
+        (|file| file.truncate(60), 5),
+        (|file| file[32 + 8 * 5] = 1, 5),
+        (|file| move_on(file, 5), 5),
+        (|file| move_on(file, 2048), 2047),
+        (|file| move_on(file, 2099), 2099),
+    ];
+    for (damage, sample) in damages {
+        let mut data = Counted::new(vec![tar(&names.join(" ")).end()]);
         damage(&mut data.offsets[0]);
-        let error = Host::indexed(&data, "shuffle=true window_samples=4 on_error=skip", 0)
-            .unwrap()
-            .epoch()
-            .unwrap_err();
-        assert_says(&error, &["0.o", "offsets file", "wds index"]);
+        let mut host =
+            Host::indexed(&data, "shuffle=true window_samples=4 on_error=skip", 0).unwrap();
+        assert_says(&host.epoch().unwrap_err(), &["0.o", "offsets file", "wds index"]);
+        host.loader.replace_requests(&[sample]).unwrap();
+        assert_says(&host.epoch().unwrap_err(), &["0.o", "offsets file", "wds index"]);
+    }
+}
+
+#[test]
+fn a_seek_reads_only_the_pages_of_offsets_that_it_needs() {
+    let data = Counted::new(dataset(&[4100]));
+    let all = data.epoch("").concat();
+    let mut host = Host::indexed(&data, "", 0).unwrap();
+    for (sample, pages) in
+        [(2046, 0..2048), (2047, 0..4096), (2048, 2048..4096), (4099, 4096..4101)]
+    {
+        host.loader.replace_requests(&[sample]).unwrap();
+        assert!(matches!(host.loader.next_batch(), Ok(Next::Pending)));
+        let read = host.loader.next_read().unwrap();
+        let expected = (32 + 8 * pages.start, Some(8 * (pages.end - pages.start)));
+        assert_eq!((read.offset(), read.length()), expected);
+        host.loader.replace_requests(&[sample]).unwrap();
+        assert_eq!(keys(&host.epoch().unwrap()[0]), [all[sample as usize].clone()]);
     }
 }
 
@@ -259,10 +289,7 @@ fn requested_samples_come_in_the_order_of_asking_and_neighbours_share_a_read() {
 
     host.loader.replace_requests(&[7, 400, 3, 5, 401]).unwrap();
     assert!(matches!(host.loader.next_batch(), Ok(Next::Pending)));
-    let lookups: Vec<_> = std::iter::from_fn(|| host.loader.next_read())
-        .map(|read| (read.offset(), read.length()))
-        .collect();
-    assert_eq!(lookups, [(32 + 3 * 8, Some(6 * 8)), (32 + 400 * 8, Some(3 * 8))]);
+    assert_eq!(std::iter::from_fn(|| host.loader.next_read()).count(), 2);
     assert_says(&host.loader.next_batch().unwrap_err(), &["dropped"]);
     host.loader.start_epoch(0).unwrap();
     assert_eq!(host.epoch().unwrap().len(), 542);

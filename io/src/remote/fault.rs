@@ -83,6 +83,10 @@ impl Fault {
         // S3 answers 400 to an upload that paused for too long.
         let is_passing = matches!(status.as_u16(), 408 | 425 | 429 | 500 | 502..=504 | 520..=530)
             || problem.contains("RequestTimeout");
+        // And to a session's token that is no longer good.
+        let has_bad_token = ["ExpiredToken", "InvalidToken", "TokenRefreshRequired"]
+            .iter()
+            .any(|code| problem.contains(code));
         let (kind, remedy) = match status.as_u16() {
             _ if is_passing => {
                 (Kind::Io, "Try again later, raise `retries`, or lower `connections`")
@@ -91,7 +95,7 @@ impl Fault {
                 Kind::NotFound,
                 "Check the spelling and the range of numbers. A folder's address ends in a slash",
             ),
-            401 | 403 | 407 => (
+            code if matches!(code, 401 | 403 | 407) || has_bad_token => (
                 Kind::Denied,
                 "Check the credentials, and that they have not expired and allow this",
             ),

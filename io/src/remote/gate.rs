@@ -4,9 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
-use wds_core::{Options, ReadId};
-
-use crate::meters::lock;
+use wds_core::{Options, ReadId, lock};
 
 /// Each download may have so many pieces whatever the others hold.
 const OWN_PIECES: usize = 2;

@@ -23,13 +23,13 @@ use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 use tokio::runtime::{Builder, Handle, Runtime};
 use tokio::task::AbortHandle;
 use wds_core::source::Location;
-use wds_core::{Error, Kind, Options, Result};
+use wds_core::{Error, Kind, Options, Result, lock};
 
 pub(crate) use download::Download;
 pub(crate) use stores::Upload;
 
 use crate::failure::{cannot, thread_panicked};
-use crate::meters::{Meters, lock};
+use crate::meters::Meters;
 use crate::unix;
 use crate::workers::thread_count;
 use cache::Cache;

@@ -6,12 +6,11 @@ use std::sync::{Arc, Mutex};
 use reqwest::header::{self, HeaderMap, HeaderValue};
 use reqwest::{Method, Response, StatusCode, Url};
 use tokio::sync::OnceCell;
-use wds_core::{Error, Kind};
+use wds_core::{Error, Kind, lock};
 
 use super::client::{Ask, Client, may_share_credentials};
 use super::fault::{Fault, Outlook, Tried};
 use super::stores::Key;
-use crate::meters::lock;
 
 pub(super) enum Origin {
     /// With the headers that hold credentials.
@@ -229,6 +228,7 @@ fn content_length(response: &Response) -> Option<u64> {
 
 /// The bytes sent and the object's size, from `bytes 0-9/100`. Either may be a star.
 fn content_range(value: &str) -> Option<(Option<Range<u64>>, Option<u64>)> {
+    let value = value.to_ascii_lowercase();
     let (span, size) = value.strip_prefix("bytes")?.trim().split_once('/')?;
     let span = span.split_once('-').and_then(|(first, last)| {
         Some(first.parse().ok()?..last.parse::<u64>().ok()?.checked_add(1)?)

@@ -76,7 +76,7 @@ pub fn create(
     if options.shuffle {
         gathered.shuffle(options.seed);
     }
-    writer.set_classes(gathered.classes);
+    writer.set_classes(gathered.classes)?;
     writer.protect(gathered.recipes.iter().flat_map(files).chain([Path::new(input)]))?;
     let sized = measure(gathered.recipes, options, observer, &mut counters)?;
     if sized.is_empty() {

@@ -49,7 +49,7 @@ pub fn repack(
             .map(|shard| local_path(&shard).unwrap_or_else(|| shard.url().to_owned()))
             .chain(manifests),
     )?;
-    writer.set_classes(shards.classes()?.to_vec());
+    writer.set_classes(shards.classes()?.to_vec())?;
     let next_number = how.renumber.then_some(0);
     let mut output =
         Output { writer, options, observer, next_number, counters: Counters::default() };

@@ -146,6 +146,7 @@ impl Writer {
     }
 
     /// Names files and objects that must not be replaced even with `overwrite`, under whatever name.
+    #[doc(hidden)]
     pub fn protect(&mut self, inputs: impl IntoIterator<Item = impl AsRef<Path>>) -> Result<()> {
         for path in inputs.into_iter().filter(|_| self.options.overwrite) {
             let path = path.as_ref();
@@ -162,10 +163,12 @@ impl Writer {
     }
 
     /// Names the classes in the manifest, in the order of their numbers.
-    pub fn set_classes(&mut self, classes: Vec<String>) {
+    pub fn set_classes(&mut self, classes: Vec<String>) -> Result<()> {
+        self.check_usable()?;
         if let Some(file) = &mut self.manifest {
             file.manifest.set_classes(classes);
         }
+        Ok(())
     }
 
     /// Writes one sample. After a refused sample, writing can go on. Any other error repeats.

@@ -17,14 +17,13 @@ use object_store::path::Path;
 use object_store::{GetOptions, ObjectStore, ObjectStoreExt, RetryConfig};
 use reqwest::header::{HeaderMap, HeaderValue};
 use reqwest::{Method, Response, Url};
-use wds_core::{Error, Kind, Options, Result};
+use wds_core::{Error, Kind, Options, Result, lock};
 
 pub(crate) use upload::Upload;
 
 use super::client::{Ask, Client};
 use super::fault::{Fault, Tried};
 use super::parse_url;
-use crate::meters::lock;
 use service::{Service, Signing};
 
 pub(super) struct Stores {

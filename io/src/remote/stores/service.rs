@@ -13,11 +13,10 @@ use object_store::client::{
 };
 use reqwest::Body;
 use reqwest::header::HeaderMap;
-use wds_core::Error;
+use wds_core::{Error, lock};
 
 use super::denied;
 use crate::failure::stalled;
-use crate::meters::lock;
 use crate::remote::client::{Client, secrets};
 use crate::remote::fault::{Fault, Tried};
 use crate::remote::parse_url;
