@@ -8,7 +8,7 @@ VIEWER := $(CURDIR)/build/viewer
 OPTIONAL_VIEWER = if scripts/tool.sh wasm-tools; then $(MAKE) --no-print-directory viewer; else rm -rf "$(VIEWER)"; \
 	echo "Left out for want of Node or a wasm32 compiler: the viewer and the npm package" >&2; [ -z "$$CI" ]; fi
 
-.PHONY: nasm build wasm viewer wheel dist install stage demo demo-train test lint header surface fuzz bench clean
+.PHONY: nasm build wasm viewer wheel dist install stage demo demo-train test lint header surface fuzz bench plot clean
 
 build: nasm
 	cargo build --locked --release --package wds-ffi --package wds-cli
@@ -52,8 +52,8 @@ test: dist
 	scripts/test-wasm.sh
 	cargo build --locked --package wds-ffi --no-default-features --target-dir "$(TARGET)/no-io"
 	scripts/install.sh "$(TARGET)/no-io/debug" "$(STAGE)-no-io"
-	$(MAKE) --no-print-directory surface SURFACE=build/surface.txt
-	diff -u tests/surface.txt build/surface.txt
+	if scripts/tool.sh wasm-tools; then $(MAKE) --no-print-directory surface SURFACE=build/surface.txt && \
+		diff -u tests/surface.txt build/surface.txt; else echo "Left out with the npm package: the surface" >&2; fi
 	scripts/test.sh
 	scripts/test-python.sh
 
@@ -65,7 +65,7 @@ header:
 	cbindgen=$$(scripts/tool.sh cbindgen) && $$cbindgen --quiet --config ffi/cbindgen.toml --output $(HEADER) ffi/src/lib.rs
 
 # A line of it may grow. Whatever leaves it breaks programs.
-surface: stage
+surface: stage wasm
 	rm -rf "$(TARGET)"/doc/wds_*
 	RUSTDOCFLAGS=-Dwarnings cargo doc --quiet --locked --no-deps --workspace --exclude wds-ffi --exclude wds-python
 	python3 scripts/surface.py "$(STAGE)" "$(TARGET)/doc" >$(SURFACE)
@@ -88,6 +88,9 @@ bench: viewer wheel
 		PYTHONPATH=build/python $$python/python bench/run.py --data "$$(scripts/tool.sh bench-data)" \
 		--wds "$(STAGE)/bin/wds" --c-api build/c_api --c-writer build/c_writer \
 		--peers "$(TARGET)/peers/release/wds-peers" $(ONLY)
+
+plot:
+	python=$$(scripts/tool.sh python-plot) && $$python/python bench/plot.py docs/performance.md docs/reading.svg
 
 clean:
 	rm -rf build "$(TARGET)"

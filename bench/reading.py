@@ -14,6 +14,8 @@ TARGETS = {
     "text": {"DALI": 5.0},
     "text.gz": {"Python webdataset, 1 process": 50.0, "webdataset crate, best": 3.5},
 }
+# The most time, as a multiple of a floor's.
+LIMITS = {"photo": ("floor, 2 threads", 1.25), "text": ("floor", 1.5), "text.gz": ("floor, 2 threads", 1.2)}
 DEFAULT_BUDGET = 256_000_000
 
 
@@ -76,6 +78,10 @@ def speed(workload: Workload, programs: Programs) -> None:
     for peer, target in TARGETS[workload.name].items():
         for ours in OURS:
             print_target(f"{ours} against {peer}", times[peer] / times[ours], target)
+    floor, most = LIMITS[workload.name]
+    for ours in OURS:
+        ratio = times[ours] / times[floor]
+        print(f"- {ours} takes {ratio:.2f} times {floor}, target {most} at most{'' if ratio <= most else ', MISSED'}")
 
 
 def memory(workloads: list[Workload], programs: Programs) -> None:

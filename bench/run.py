@@ -11,6 +11,7 @@ import browser
 import decoding
 import epochs
 import from_python
+import growth
 import network
 import reading
 import workloads
@@ -29,6 +30,7 @@ def main() -> None:
     data = workloads.prepare(arguments.data)
     parts: dict[str, Callable[[], None]] = {name: partial(reading.speed, data[name], programs) for name in data}
     parts["memory"] = partial(reading.memory, list(data.values()), programs)
+    parts["growth"] = partial(growth.tenfold, data["text"], programs)
     parts["write"] = partial(writing.write, data["text"], programs)
     parts["index"] = partial(writing.index, data["text"], programs)
     parts["repack"] = partial(writing.repack, [data["photo"], data["text"]], programs)

@@ -63,7 +63,7 @@ def rust_items(docs: Path) -> Iterator[str]:
                 continue
             path = "::".join([*page.relative_to(docs).parts[:-1], page.name.split(".")[1]])
             yield f"rust {path}"
-            is_repeat = crate == "wds_io" and any((docs / "wds_core").rglob(page.name))
+            is_repeat = crate == "wds_io" and "src/wds_core/" in own
             if not is_repeat and page.name not in ("struct.Bytes.html", "type.Result.html"):
                 pattern = r'id="(?:method|tymethod|variant|structfield|associatedconstant)\.\w+".*?'
                 pattern += r'(?:class="code-header">|<code>)(.*?)</(?:h3|h4|code)>'

@@ -16,6 +16,8 @@ torch_version=2.13.0
 wids_version=0.1.11
 seaweedfs_version=4.18
 mkdir -p "$tools"
+# Tests run in several processes, and two must not install at once.
+[ -n "${WDS_TOOLS_LOCKED:-}" ] || WDS_TOOLS_LOCKED=1 exec flock --close "$tools/lock" "$0" "$@"
 
 # Never asks for a password, so that it cannot hang.
 apt_install() {
@@ -109,6 +111,7 @@ case ${1:?name a tool} in
   wasm-tools) for tool in node wasm-rust wasm-bindgen node-modules; do "$0" $tool >/dev/null; done ;;
   python-test) python_environment "$root/tests/requirements.txt" ;;
   python-bench) python_environment "$root/bench/requirements.txt" ;;
+  python-plot) python_environment "$root/bench/plot-requirements.txt" ;;
   python-torch) python_torch ;;
   python-frameworks)
     python=$(python_torch)

@@ -9,8 +9,9 @@ use std::time::Duration;
 use wds_core::{Demand, Error, Read, lock};
 
 use crate::Storage;
+use crate::costs::{Costs, timed};
 use crate::failure::{cannot, thread_panicked};
-use crate::file_job::FileJob;
+use crate::file_job::{FileJob, fetch};
 use crate::pool::Pool;
 use crate::schedule::{Schedule, Task};
 use crate::source::{Source, Stream};
@@ -154,23 +155,30 @@ impl Driver {
         let room = state.schedule.machine.spare_memory();
         drop(state);
         self.pool.trim(room);
+        let mut costs = Costs::default();
         let mut state = match task {
             Task::Open(read) => self.open(read),
             Task::Fetch { file, offset, size } => {
-                let (chunk, has_waited) = unix::watching_waits(|| {
-                    self.pool.fill(size, |buffer| unix::read_at(&file, offset, buffer))
-                });
+                let (chunk, has_waited) =
+                    timed(&mut costs.fetching, || fetch(&self.pool, &file, offset, size));
                 let mut state = self.lock();
                 self.adapt(&mut state, has_waited);
                 state.schedule.fetched(&file, offset, chunk);
                 state
             }
             Task::Parse(mut read, chunk) => {
-                match chunk {
+                timed(&mut costs.parsing, || match chunk {
                     Some(chunk) => chunk.feed(&mut read),
                     None => read.parse(),
-                }
+                });
                 let mut state = self.lock();
+                state.schedule.parsed(read);
+                state
+            }
+            Task::FetchAndParse(stretch) => {
+                let (read, has_waited) = stretch.run(&self.pool, &mut costs);
+                let mut state = self.lock();
+                self.adapt(&mut state, has_waited);
                 state.schedule.parsed(read);
                 state
             }
@@ -183,6 +191,7 @@ impl Driver {
                 state
             }
         };
+        state.schedule.costs.add(costs);
         self.progressed(&mut state);
         state
     }

@@ -3,16 +3,21 @@
 use std::collections::VecDeque;
 use std::fs::File;
 use std::io;
+use std::ops::Range;
 use std::sync::Arc;
 
 use wds_core::{Bytes, Read, ReadId};
 
+use crate::costs::{Costs, timed};
 use crate::failure::cannot;
 use crate::pool::{CHUNK, Pool};
 use crate::unix;
 
 /// A range up to this size is fetched in one piece, so that none of its samples is cut and copied.
 const LARGEST_PIECE: u64 = 4 << 20;
+
+/// It stays in a core's own cache, where it is parsed nearly twice as fast.
+const WARM_PIECE: usize = 256 << 10;
 
 pub(crate) struct FileJob {
     pub id: ReadId,
@@ -34,6 +39,14 @@ pub(crate) struct FileJob {
 pub(crate) struct Chunk {
     bytes: io::Result<Bytes>,
     is_last: bool,
+}
+
+/// The next chunk of a read, for one thread to fetch and parse piece by piece.
+pub(crate) struct Stretch {
+    read: Read,
+    file: Arc<File>,
+    bytes: Range<u64>,
+    ends_range: bool,
 }
 
 impl FileJob {
@@ -64,9 +77,7 @@ impl FileJob {
             return false;
         }
         let (offset, size) = self.claim();
-        let (bytes, has_waited) = unix::watching_waits(|| {
-            pool.fill(size, |buffer| unix::read_at(&self.file, offset, buffer))
-        });
+        let (bytes, has_waited) = fetch(pool, &self.file, offset, size);
         self.fetched(offset, bytes);
         if let Some((chunk, read)) = self.take_chunk().zip(self.read.as_mut()) {
             chunk.feed(read);
@@ -101,6 +112,14 @@ impl FileJob {
         (offset, self.chunk_size.min(self.end.saturating_sub(offset)) as usize)
     }
 
+    /// Only while no chunk is held.
+    pub fn claim_stretch(&mut self) -> Option<Stretch> {
+        let read = self.read.take()?;
+        let bytes = self.offset..self.end.min(self.offset + self.chunk_size);
+        self.offset += self.chunk_size;
+        Some(Stretch { read, file: self.file.clone(), ends_range: bytes.end == self.end, bytes })
+    }
+
     pub fn fetched(&mut self, offset: u64, bytes: io::Result<Bytes>) {
         let is_full = bytes.as_ref().is_ok_and(|bytes| bytes.len() as u64 == self.chunk_size);
         let is_last = !is_full || offset + self.chunk_size >= self.end;
@@ -124,6 +143,28 @@ impl FileJob {
     }
 }
 
+impl Stretch {
+    /// Also returns whether it had to wait.
+    pub fn run(mut self, pool: &Arc<Pool>, costs: &mut Costs) -> (Read, bool) {
+        let mut has_waited = false;
+        for offset in self.bytes.clone().step_by(WARM_PIECE) {
+            let size = (self.bytes.end - offset).min(WARM_PIECE as u64) as usize;
+            let (bytes, was_slow) =
+                timed(&mut costs.fetching, || fetch(pool, &self.file, offset, size));
+            has_waited |= was_slow;
+            let is_last = !bytes.as_ref().is_ok_and(|bytes| bytes.len() == size);
+            timed(&mut costs.parsing, || Chunk { bytes, is_last }.feed(&mut self.read));
+            if is_last {
+                break;
+            }
+        }
+        if self.ends_range {
+            self.read.finish();
+        }
+        (self.read, has_waited)
+    }
+}
+
 impl Chunk {
     pub fn feed(self, read: &mut Read) {
         match self.bytes {
@@ -134,4 +175,14 @@ impl Chunk {
             read.finish();
         }
     }
+}
+
+/// Also returns whether it had to wait.
+pub(crate) fn fetch(
+    pool: &Arc<Pool>,
+    file: &File,
+    offset: u64,
+    size: usize,
+) -> (io::Result<Bytes>, bool) {
+    unix::watching_waits(|| pool.fill(size, |buffer| unix::read_at(file, offset, buffer)))
 }

@@ -16,6 +16,7 @@ macro_rules! never_called {
 }
 
 mod command;
+mod costs;
 mod decoding;
 mod depth;
 mod driver;

@@ -9,10 +9,11 @@ use wds_core::{Bytes, Demand, Next, Read, Result};
 use wds_media::Part;
 
 use crate::Storage;
+use crate::costs::Costs;
 use crate::decoding::Decoding;
 use crate::depth::Depth;
 use crate::failure::standard_input_used;
-use crate::file_job::{Chunk, FileJob};
+use crate::file_job::{Chunk, FileJob, Stretch};
 use crate::pool::CHUNK;
 
 /// Work that is done without the lock.
@@ -25,6 +26,7 @@ pub(crate) enum Task {
     },
     /// With the next chunk, or with what the read already has.
     Parse(Read, Option<Chunk>),
+    FetchAndParse(Stretch),
     /// With the number of its batch.
     Decode(u64, Part),
 }
@@ -35,6 +37,7 @@ enum Choice {
     Open,
     Fetch(usize),
     Parse { job: usize, takes_chunk: bool },
+    FetchAndParse(usize),
     Decode,
 }
 
@@ -51,6 +54,7 @@ pub(crate) struct Schedule {
     most_bytes_held: u64,
     threads: usize,
     pub depth: Depth,
+    pub costs: Costs,
     /// Whether the last file was read in one piece, so that only further files can add to the depth.
     was_one_piece: bool,
     storage: Arc<Storage>,
@@ -61,6 +65,7 @@ impl Schedule {
     pub fn new(machine: wds_core::Loader, threads: usize, storage: Arc<Storage>) -> Self {
         Self {
             depth: Depth::new(threads, machine.options()),
+            costs: Costs::default(),
             was_one_piece: false,
             storage,
             machine,
@@ -93,6 +98,7 @@ impl Schedule {
                 let job = &mut self.jobs[job];
                 Task::Parse(job.read.take()?, if takes_chunk { job.take_chunk() } else { None })
             }
+            Choice::FetchAndParse(job) => Task::FetchAndParse(self.jobs[job].claim_stretch()?),
             Choice::Decode => {
                 let (number, part) = self.decoding.as_mut()?.claim()?;
                 Task::Decode(number, part)
@@ -129,7 +135,9 @@ impl Schedule {
         // Each job may hold two chunks. Beyond that they share two for each thread.
         let held: usize = self.jobs.iter().map(FileJob::chunks_held).sum();
         let window = if held < 2 * self.depth.reads { usize::MAX } else { 2 };
-        let mut position = 0;
+        // Storage that keeps threads waiting must be read ahead, whatever parsing costs.
+        let is_parsing_dear = self.costs.is_parsing_dear() && self.depth.reads == self.threads;
+        let (mut position, mut fetch) = (0, None);
         while let Some(job) = self.jobs.get_mut(position) {
             match job.read.as_mut().map(|read| self.machine.collect(read)) {
                 Some(Demand::Close) => {
@@ -142,13 +150,20 @@ impl Schedule {
                 Some(Demand::Bytes) if job.has_chunk() => {
                     return Some(Choice::Parse { job: position, takes_chunk: true });
                 }
-                _ if job.can_fetch(window) && self.machine.has_room_for(job.id) => {
-                    return Some(Choice::Fetch(position));
+                Some(Demand::Bytes) if is_parsing_dear && job.chunks_held() == 0 => {
+                    return Some(Choice::FetchAndParse(position));
                 }
-                _ => position += 1,
+                _ if job.can_fetch(window) && self.machine.has_room_for(job.id) => {
+                    fetch = fetch.or(Some(Choice::Fetch(position)));
+                    if !is_parsing_dear {
+                        return fetch;
+                    }
+                }
+                _ => {}
             }
+            position += 1;
         }
-        self.choose_open()
+        self.choose_open().or(fetch)
     }
 
     fn choose_open(&mut self) -> Option<Choice> {

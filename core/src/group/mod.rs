@@ -355,9 +355,12 @@ impl Grouper {
             }
         }
         if selection.keeps_others {
-            let others =
-                draft.positions().filter(|position| !selection.mentions(draft.name(*position)));
-            fields.extend(others.map(|position| (draft.name(position), draft.data(position))));
+            for position in draft.positions() {
+                let name = draft.name(position);
+                if !selection.mentions(name) {
+                    fields.push((name, draft.data(position)));
+                }
+            }
         }
         if self.tally.is_none() {
             self.packer.add(

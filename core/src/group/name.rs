@@ -30,9 +30,8 @@ fn is_metadata(name: &[u8]) -> bool {
 #[inline]
 pub(crate) fn lower_case(field: &[u8], lowered: &mut Vec<u8>) {
     lowered.clear();
-    if field.is_ascii() {
-        lowered.extend(field.iter().map(u8::to_ascii_lowercase));
-        return;
+    if field.iter().all(|byte| byte.is_ascii() && !byte.is_ascii_uppercase()) {
+        return lowered.extend_from_slice(field);
     }
     for chunk in field.utf8_chunks() {
         lowered.extend(chunk.valid().to_lowercase().as_bytes());

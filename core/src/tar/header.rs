@@ -97,7 +97,12 @@ impl<'a> Header<'a> {
 pub(super) fn byte_sum(block: &[u8; BLOCK]) -> u64 {
     const EVEN_BYTES: u64 = 0x00ff_00ff_00ff_00ff;
     let words = block.as_chunks().0.iter().map(|word| u64::from_le_bytes(*word));
-    let lanes: u64 = words.map(|word| (word & EVEN_BYTES) + (word >> 8 & EVEN_BYTES)).sum();
+    let (mut all, mut odd) = (0u64, 0);
+    for word in words {
+        (all, odd) = (all.wrapping_add(word), odd + (word >> 8 & EVEN_BYTES));
+    }
+    // The even bytes' sums are what the odd ones leave of the words' sum.
+    let lanes = all.wrapping_sub(odd << 8) + odd;
     (0..4).map(|lane| lanes >> (16 * lane) & 0xffff).sum()
 }
 

@@ -8,6 +8,8 @@ use super::sparse::{Filler, SparseMap};
 use super::{BLOCK, Header, Member, MemberKind, Payload, REPLACE_SHARD, Sink, is_zero, padding};
 use crate::{Error, Kind, Options, Result, sniff};
 
+/// A plain tag is quicker to read than one that is folded into a field.
+#[repr(u8)]
 enum State {
     Header,
     /// The body of a pax header or of a GNU long name.
@@ -109,7 +111,7 @@ impl Walk {
         used
     }
 
-    #[inline]
+    #[inline(always)]
     fn try_step(&mut self, input: &[u8], sink: &mut impl Sink) -> Result<usize> {
         match &mut self.state {
             State::Header => self.header(&input[..BLOCK], sink).map(|()| BLOCK),
@@ -122,11 +124,15 @@ impl Walk {
                 let length = (*left).min(input.len() as u64) as usize;
                 *left -= length as u64;
                 sink.data(&input[..length]);
-                if *left == 0 {
-                    sink.member_end();
-                    self.skip(padding(self.member.payload.size));
+                if *left > 0 {
+                    return Ok(length);
                 }
-                Ok(length)
+                sink.member_end();
+                // Taking the padding along spares a step.
+                let padding = padding(self.member.payload.size);
+                let taken = padding.min((input.len() - length) as u64);
+                self.skip(padding - taken);
+                Ok(length + taken as usize)
             }
             &mut State::Skip { left } => {
                 let length = left.min(input.len() as u64);
