@@ -66,6 +66,7 @@ def scale(text: Workload, programs: Programs) -> None:
             for member in "url", "offsets":
                 (folder / listed[member]).symlink_to(folder / "real" / real[member])
             manifest["shardlist"].append(listed)
+        manifest["nsamples"] = shards * real["nsamples"]
         (folder / "train.json").write_text(json.dumps(manifest, separators=(",", ":")))
 
         shape = ["--shuffle", "--batch-size=256", f"--world-size={ranks}", f"--rank={ranks - 1}"]

@@ -149,7 +149,8 @@ def test_check_finds_a_stale_manifest_and_index_mends_it(shards, victim, kind, t
     file = next(tmp_path.glob(victim))
     file.write_bytes(file.read_bytes().replace(b"txt 20", b"txt 21") if kind == "changed" else file.read_bytes()[:-8])
     assert wds_json("check", tmp_path / "m.json", status=1)[0]["kind"] == kind
-    wds("index", tmp_path / "m.json", "-o", tmp_path / "m.json")
+    warnings = wds("index", tmp_path / "m.json", "-o", tmp_path / "m.json").errors
+    assert ("s-1.tar: the shard has changed since it was last indexed" in warnings) == (kind == "changed")
     wds("check", tmp_path / "m.json")
 
 

@@ -22,8 +22,8 @@ const sha256 = (bytes) => createHash("sha256").update(bytes).digest("hex");
 const all = async (items) => { const list = []; for await (const item of items) list.push(item); return list; };
 const keys = async (samples) => (await all(samples)).map((sample) => sample.key);
 const failure = (work) => work().then(() => null, (error) => error instanceof WdsError && error.message);
-const listed = ({ key, keyHex, index, offset, fields }) => ({
-  key, key_hex: keyHex, index_in_shard: index, offset,
+const listed = ({ key, keyHex, indexInShard, offset, fields }) => ({
+  key, key_hex: keyHex, index_in_shard: indexInShard, offset,
   fields: Object.fromEntries([...fields].map(([name, data]) => [name, { size: data.length, sha256: sha256(data) }])),
 });
 """
@@ -73,7 +73,7 @@ def test_the_corpus_is_read_as_natively_in_order_and_at_random(node, corpus):
           const dataset = await open(path, options);
           const samples = await all(dataset);
           const fetched = [];
-          for (const { index } of samples.toReversed()) fetched.unshift(await dataset.shard(0).sample(index));
+          for (const { indexInShard: index } of samples.toReversed()) fetched.unshift(await dataset.shard(0).sample(index));
           return [members, samples, fetched].map((list) => list.map(listed));
         };
         const results = [];

@@ -29,7 +29,7 @@ def for_rank(state: Mapping[str, Any] | bytes) -> bytes:
     """Among the states of all workers, the earliest is where the trainer stands."""
     if isinstance(state, bytes):
         return state
-    found = sorted(_within(state), key=lambda one: one["step"])
+    found = sorted(_within(state), key=lambda one: one["step"]) if isinstance(state, Mapping) else []
     if not found:
         raise UsageError("this holds no state of a libwds.Dataset. Pass what state_dict gave.")
     first, workers = found[0], found[0].get("shape", [1, 1])[1]

@@ -44,7 +44,7 @@ export class Cursor {
       if (this.#samples !== samples) return this.#seek(index, signal);
       if (done) break;
       this.#keep(value);
-      this.#next = value.index + 1;
+      this.#next = value.indexInShard + 1;
     }
     return this.#kept.get(index);
   }
@@ -59,7 +59,7 @@ export class Cursor {
         this.#kept.delete(index);
       }
     }
-    this.#kept.set(sample.index, sample);
+    this.#kept.set(sample.indexInShard, sample);
   }
 }
 

@@ -40,12 +40,13 @@ export interface Batch {
 }
 
 /** The neighbouring members of a shard that share a key. */
-export class Sample implements Place {
+export class Sample {
   readonly key: string;
   readonly keyHex: string | undefined;
-  readonly index: number;
+  readonly indexInShard: number;
   readonly offset: number;
 
+  /** @internal */
   constructor(
     place: Place,
     /** The shard's address. */
@@ -55,7 +56,7 @@ export class Sample implements Place {
   ) {
     this.key = place.key;
     this.keyHex = place.keyHex;
-    this.index = place.index;
+    this.indexInShard = place.index;
     this.offset = place.offset;
   }
 

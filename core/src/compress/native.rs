@@ -14,6 +14,8 @@ pub(super) struct Zstd {
     hint: usize,
     /// The last call filled its output, so more may be waiting.
     holds_output: bool,
+    /// The start of what the library has asked for, until the rest comes.
+    gathered: Vec<u8>,
 }
 
 impl Zstd {
@@ -23,24 +25,29 @@ impl Zstd {
         context
             .set_parameter(DParameter::WindowLogMax(window_limit.ilog2().min(largest)))
             .map_err(|_| no_decoder(Format::Zstd))?;
-        Ok(Self { context, window_limit, hint: 1, holds_output: false })
+        Ok(Self { context, window_limit, hint: 1, holds_output: false, gathered: Vec::new() })
     }
 }
 
 impl Codec for Zstd {
     fn decode(&mut self, buffers: &mut Buffers) -> Result<bool> {
         // A call that fails does not say what it wrote. So no call goes past the end of a block,
-        // which is the hint less the next block's header.
+        // which is the hint less the next block's header, and the calls are the same for any chunks.
         const BLOCK_HEADER: usize = 3;
+        const LARGEST_BLOCK: usize = 128 << 10;
         let offered = match self.hint {
             _ if self.holds_output => 0,
-            hint if hint > BLOCK_HEADER => hint - BLOCK_HEADER,
+            hint if hint > BLOCK_HEADER => (hint - BLOCK_HEADER).min(LARGEST_BLOCK),
             hint => hint.max(1),
         };
-        let mut input = InBuffer::around(&buffers.input[..offered.min(buffers.input.len())]);
-        if input.src.is_empty() && !self.holds_output {
-            return Ok(false);
+        let is_gathered = !self.gathered.is_empty() || buffers.input.len() < offered;
+        if is_gathered {
+            let taken = offered.saturating_sub(self.gathered.len()).min(buffers.input.len());
+            self.gathered.extend_from_slice(&buffers.input[..taken]);
+            buffers.advance(taken, 0);
         }
+        let source = if is_gathered { &self.gathered } else { buffers.input };
+        let Some(mut input) = source.get(..offered).map(InBuffer::around) else { return Ok(false) };
         let mut output = OutBuffer::around(&mut buffers.output[buffers.written..]);
         self.hint = self.context.decompress_stream(&mut output, &mut input).map_err(|code| {
             if zstd_safe::is_error_kind(
@@ -52,7 +59,8 @@ impl Codec for Zstd {
             Format::Zstd.damaged(zstd_safe::get_error_name(code))
         })?;
         let (consumed, produced) = (input.pos(), output.pos());
-        buffers.advance(consumed, produced);
+        self.gathered.drain(..if is_gathered { consumed } else { 0 });
+        buffers.advance(if is_gathered { 0 } else { consumed }, produced);
         let was_draining =
             std::mem::replace(&mut self.holds_output, self.hint != 0 && buffers.is_full());
         if was_draining && produced == 0 && self.hint != 0 {
@@ -62,7 +70,7 @@ impl Codec for Zstd {
     }
 
     fn memory(&self) -> usize {
-        self.context.sizeof()
+        self.context.sizeof() + self.gathered.capacity()
     }
 }
 

@@ -113,6 +113,10 @@ impl Grouper {
         matches!(self.span, Span::Samples { .. })
     }
 
+    pub fn unbroken_end(&self) -> Option<u64> {
+        self.report.shard.record()?.unbroken_end()
+    }
+
     /// Whether a hard link's target has to be fetched.
     pub fn follows_link(&mut self, link: &Member) -> bool {
         let options = &self.rules.options;
@@ -303,7 +307,11 @@ impl Grouper {
     }
 
     pub fn archive_end(&mut self, offset: u64, has_marker: bool, chunk: Chunk) {
-        if self.is_ranged() && (has_marker || self.range_end() != Some(offset)) {
+        let is_early = match self.range_end() {
+            Some(end) => has_marker || end != offset,
+            None => self.unbroken_end().is_some_and(|end| offset < end),
+        };
+        if is_early {
             return self.damage(changed("it ends where samples were").at(offset), chunk);
         }
         self.close_at(offset, chunk);

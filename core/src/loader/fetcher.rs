@@ -12,6 +12,7 @@ use super::slots::{Slot, Slots};
 use super::{Read, ReadId};
 use crate::compact::sorted;
 use crate::group::Rules;
+use crate::options::OnError;
 use crate::parser::Need;
 use crate::plan::{Census, Window};
 use crate::{Result, ShardList};
@@ -85,6 +86,10 @@ impl Fetcher {
             let distinct = group.chunk_by(|one, next| one.0 == next.0).count() as u64;
             let is_whole = distinct == samples.end - samples.start
                 || (self.stored_run.start <= samples.start && samples.end <= self.stored_run.end);
+            // Past damage that is skipped, only offsets tell which sample is which.
+            let options = &self.rules.options;
+            let is_whole =
+                is_whole && (options.on_error == OnError::Fail || options.verify_checksums);
             let goes_on = |id: &ReadId| {
                 self.fetches
                     .get(id)

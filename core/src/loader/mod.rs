@@ -110,7 +110,7 @@ impl Loader {
         if options.rank_from_environment {
             return Err(Error::usage(
                 "the core reads no environment",
-                "Call Options::with_environment first",
+                "Set `rank` and `world_size`, or in Rust call Options::with_environment first",
             ));
         }
         if !options.decode.is_empty() {

@@ -25,7 +25,8 @@ struct Document {
     complete: Option<bool>,
     key_cut: Option<String>,
     on_duplicate: Option<String>,
-    /// Other programs' indexes may use these two names for anything.
+    /// Other programs' indexes may use these three names for anything.
+    nsamples: Option<Box<RawValue>>,
     fields: Option<Box<RawValue>>,
     classes: Option<Box<RawValue>>,
     shardlist: Option<Vec<Listed>>,
@@ -116,6 +117,17 @@ pub(super) fn parse(
             },
             splits_duplicates: document.on_duplicate.as_deref() == Some("split"),
         });
+        let listed = manifest.samples();
+        let stated = document.nsamples.and_then(|total| total.get().parse::<u64>().ok());
+        manifest.warnings.extend(stated.filter(|stated| *stated != listed).map(|stated| {
+            let problem =
+                format!("it speaks of {stated} samples, but its shards add up to {listed}");
+            Error::new(
+                Kind::Incomplete,
+                problem,
+                "If no shard is missing, correct its \"nsamples\"",
+            )
+        }));
         if let Some(classes) = document.classes {
             manifest.classes = serde_json::from_str(classes.get()).map_err(malformed)?;
         }

@@ -16,7 +16,7 @@ pub struct Record {
     pub(super) samples: u64,
     pub(super) size: Option<u64>,
     pub(super) compression: Option<Format>,
-    /// Of the members once they are decompressed. It tells how much memory samples take.
+    /// Where the members end, once they are decompressed.
     pub(super) tar_size: Option<NonZeroU64>,
     pub(super) checksums: Option<Checksums>,
     pub(super) offsets: Option<Box<str>>,
@@ -53,7 +53,7 @@ impl Record {
         Self {
             size: Some(file.size()),
             compression,
-            tar_size: compression.and(NonZeroU64::new(tar_size)),
+            tar_size: NonZeroU64::new(tar_size),
             checksums: Some(file.checksums()),
             lacking: Some(lacking(samples, fields)),
             ..Self::counted(url, samples)
@@ -97,7 +97,12 @@ impl Record {
 
     /// The size of the shard once it is decompressed.
     pub(crate) fn plain_size(&self) -> Option<u64> {
-        self.tar_size.map(NonZeroU64::get).or(self.size)
+        self.compression.and(self.tar_size).map(NonZeroU64::get).or(self.size)
+    }
+
+    /// Where its members end, if it is known to be one archive with no zeros between them.
+    pub(crate) fn unbroken_end(&self) -> Option<u64> {
+        self.offsets.as_ref().and(self.tar_size).map(NonZeroU64::get)
     }
 
     /// Whether any of its samples can be read without those before it.

@@ -4,9 +4,7 @@
 mod environment;
 mod value;
 
-#[doc(hidden)]
-pub use value::parse_size;
-pub use value::{Compress, KeyCut, OnDuplicate, OnError, OnMissing, Split, Tail};
+pub use value::{Compress, KeyCut, OnDuplicate, OnError, OnMissing, Split, Tail, parse_size};
 
 use core::time::Duration;
 

@@ -71,6 +71,7 @@ impl<V: Value> Value for Auto<V> {
 }
 
 /// Reads a number of bytes such as `1000`, `3e9`, `256MB` or `1GiB`.
+#[doc(hidden)]
 pub fn parse_size(text: &str) -> Option<u64> {
     parse_size::parse_size(text).ok()
 }

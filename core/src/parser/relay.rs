@@ -127,8 +127,10 @@ impl Sink for Relay<'_> {
     }
 
     fn warning(&mut self, warning: Error) {
-        // A shard has offsets only if its framing gave no cause for warning.
-        if self.stages.grouper.is_ranged() {
+        // A shard with zeros between its members gets no offsets.
+        let (grouper, is_gap) = (&mut self.stages.grouper, warning.kind() == Kind::Concatenated);
+        grouper.tally.iter_mut().for_each(|tally| tally.is_irregular |= is_gap);
+        if grouper.is_ranged() || (is_gap && grouper.unbroken_end().is_some()) {
             self.damage(
                 changed("zeros stand where a member was").at(warning.offset().unwrap_or(0)),
             );

@@ -169,6 +169,6 @@ pub struct Indexed {
     /// The shard's line.
     pub record: Record,
     /// The content of its offsets file. A shard has none if it is compressed, has hard links or
-    /// damage, or holds several archives.
+    /// damage, or has zeros between its members.
     pub offsets: Option<Vec<u8>>,
 }

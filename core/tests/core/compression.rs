@@ -116,3 +116,12 @@ fn a_portable_build_refuses_the_others_by_name() {
         parse(&compress(&tar("a.jpg").end()), "").assert_failed("", Kind::Unsupported, &[name]);
     }
 }
+
+#[test]
+fn a_stored_zstd_block_that_outgrows_its_frame_fails_alike_in_any_chunks() {
+    let shard = tar("a.jpg b.jpg c.jpg").end();
+    let (frame_of_3328_bytes, last_block) =
+        ([0x28, 0xb5, 0x2f, 0xfd, 0x40, 0x4c, 0, 12], (shard.len() as u32) << 3 | 1);
+    let stream = [&frame_of_3328_bytes, &last_block.to_le_bytes()[..3], &shard].concat();
+    assert_eq!(parse(&stream, "").error.unwrap().kind(), Kind::BadCompression);
+}

@@ -15,8 +15,8 @@ const STORED: &str = r#"{
   "fields": {"cls":3,"txt":4},
   "classes": ["cat"],
   "shardlist": [
-    {"url":"a.tar","nsamples":2,"filesize":6144,"compression":"none","crc32":4024685536,"head_crc32":4122891796,"offsets":"m.offsets/a.offsets","offsets_crc32":"ffd9be7a"},
-    {"url":"/b.tar","nsamples":2,"filesize":4096,"compression":"none","crc32":1615210428,"head_crc32":1615210428,"fields":{"cls":1,"txt":2}}
+    {"url":"a.tar","nsamples":2,"filesize":6144,"compression":"none","tarsize":5120,"crc32":4024685536,"head_crc32":4122891796,"offsets":"m.offsets/a.offsets","offsets_crc32":"ffd9be7a"},
+    {"url":"/b.tar","nsamples":2,"filesize":4096,"compression":"none","tarsize":3072,"crc32":1615210428,"head_crc32":1615210428,"fields":{"cls":1,"txt":2}}
   ]
 }
 "#;
@@ -54,6 +54,17 @@ fn the_stored_forms_are_pinned() {
     let (first, second) = (stored.shard(0).unwrap(), stored.shard(1).unwrap());
     assert_eq!((first.url(), second.url()), ("d/a.tar", "/b.tar"));
     assert_eq!(first.record().unwrap().offsets(), Some("d/m.offsets/a.offsets"));
+}
+
+#[test]
+fn a_total_that_the_shards_do_not_add_up_to_is_a_warning() {
+    let warnings = |json: &str| {
+        let shards = wds_core::ShardList::from_manifests([parse(json).unwrap()], &options(""), &());
+        Vec::from_iter(shards.unwrap().warnings().map(|warning| warning.to_string()))
+    };
+    assert!(warnings(STORED).is_empty());
+    let edited = warnings(&STORED.replace("\"nsamples\": 4", "\"nsamples\": 9"));
+    assert_says(&edited[0], &["d/m.json", "9 samples", "add up to 4"]);
 }
 
 #[test]

@@ -222,6 +222,34 @@ fn a_range_that_is_not_what_the_offsets_say_gives_no_partial_or_wrong_sample() {
 }
 
 #[test]
+fn zeroed_members_are_noticed_in_a_shard_that_is_read_whole_and_move_no_other_sample() {
+    let names = Vec::from_iter((0..12).map(|key| format!("{key:02}.a {key:02}.b")));
+    let good = Counted::new(vec![tar(&names.join(" ")).end()]);
+    let stored = run_whole(&good.shards[0], "").parsed.samples;
+    for members in [10..14, 11..12, 23..24, 19..24] {
+        let mut data = good.clone();
+        data.shards[0][members.start * 1024..members.end * 1024].fill(0);
+        let mut host = Host::indexed(&data, "", 0).unwrap();
+        assert_eq!(host.epoch().unwrap_err().kind(), Kind::Changed);
+        assert!(host.loader.position().step <= members.start as u64 / 2);
+        let batches = Host::indexed(&data, "on_error=skip", 0).unwrap().epoch().unwrap();
+        for (batch, stored) in batches.iter().zip(&stored) {
+            assert!(batch.samples().iter().all(|sample| Plain::from(sample) == *stored));
+        }
+        assert!(batches.iter().flatten().count() >= 8);
+    }
+}
+
+#[test]
+fn a_shard_with_a_zero_block_between_its_members_is_read_from_its_start() {
+    let data = Counted::new(vec![
+        tar("a.txt b.txt").raw(&[0; 512]).files(&"c.txt d.txt ".repeat(9)).end(),
+    ]);
+    assert!(data.offsets[0].is_empty());
+    assert_eq!(data.epoch("shuffle=true window_samples=4").concat().len(), 20);
+}
+
+#[test]
 fn a_damaged_offsets_file_is_an_error_even_when_skipping() {
     /// From a sample's first member to its second, which the shard alone cannot tell from a sample.
     fn move_on(file: &mut [u8], number: usize) {

@@ -93,7 +93,7 @@ impl Fault {
             }
             404 | 410 => (
                 Kind::NotFound,
-                "Check the spelling and the range of numbers. A folder's address ends in a slash",
+                "Check the spelling and the range of numbers. In a bucket, a folder's address ends in a slash",
             ),
             code if matches!(code, 401 | 403 | 407) || has_bad_token => (
                 Kind::Denied,

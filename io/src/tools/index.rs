@@ -69,6 +69,13 @@ pub fn index(
         }
     }
 
+    let recorded = earlier
+        .iter()
+        .chain(shards.manifests())
+        .filter(|manifest| manifest.is_counted_under(options));
+    let recorded: HashMap<_, _> =
+        recorded.flat_map(shards_of).map(|shard| (identity(shard.url()), shard)).collect();
+
     let began = (!is_remote(&path)).then(|| file_system_time(&path)).transpose()?;
     let save = |manifest: &Manifest, path: &str, is_complete| {
         let Some(began) = began else {
@@ -98,6 +105,8 @@ pub fn index(
         if let Some(outline) = outline {
             outline.warnings().iter().for_each(|warning| observer.warn(warning));
             done.counters.add(outline.counters());
+            let then = recorded.get(&identity(outline.shard().url())).and_then(Shard::record);
+            then.and_then(|then| change_of(&outline, then)).inspect(|change| observer.warn(change));
         }
         record.map_or(Ok(()), |record| file.add(record))?;
         if saved.elapsed() >= CHECKPOINT_INTERVAL {
@@ -149,6 +158,24 @@ fn index_shard(
     let is_listed = is_read && !(indexed.record.is_damaged() && indexed.record.samples() == 0);
     let record = is_listed.then(|| folder.store(indexed)).transpose()?;
     Ok((record, Some(outline)))
+}
+
+/// The new record would hide damage from every later check.
+fn change_of(outline: &Outline, then: &Record) -> Option<Warning> {
+    let now = &outline.indexed().ok().filter(|_| then.checksums().is_some())?.record;
+    then.check_against(now).err()?;
+    let problem = format!(
+        "the shard has changed since it was last indexed: it held {} samples, and now holds {}",
+        then.samples(),
+        now.samples()
+    );
+    let cause =
+        Error::new(Kind::Changed, problem, "If that is not meant, restore it and index again");
+    Some(Warning::new(cause.in_shard(outline.shard().url())))
+}
+
+fn shards_of(manifest: &Manifest) -> impl Iterator<Item = Shard> {
+    (0..manifest.records().len()).filter_map(|position| manifest.shard(position))
 }
 
 fn identity(address: &str) -> String {
@@ -208,7 +235,7 @@ impl Known {
         // One from a server vouches for no local file.
         let made = fs::metadata(manifest.address()).and_then(|metadata| metadata.modified());
         let made = made.unwrap_or(SystemTime::UNIX_EPOCH);
-        for shard in (0..manifest.records().len()).filter_map(|position| manifest.shard(position)) {
+        for shard in shards_of(manifest) {
             let address = absolute(shard.url()).or(with_streams.then(|| shard.url().to_owned()));
             self.0.extend(
                 address
