@@ -250,3 +250,10 @@ def test_the_manuals_sample(code, project, server, tmp_path):
     program = code.replace("https://host", server.url)
     done = run(tool("node"), "--input-type=module", "--eval", program, cwd=project)
     assert (done.stdout.count(b" text 4\n"), done.errors) == (1300, "")
+
+
+def test_node_ends_once_the_dataset_is_closed(node, server, tmp_path):
+    members = [(f"{n}.bin", np.random.default_rng(n).bytes(50_000)) for n in range(400)]
+    (tmp_path / "s.tgz").write_bytes(gzip.compress(tar_bytes(members), 0))
+    body = "const dataset = await open(given.url), { key } = await dataset.get(3); dataset.close(); return key;"
+    assert node(body, url=f"{server.url}/s.tgz") == "3"

@@ -130,7 +130,7 @@ def test_jumps(viewer, server, zoo, source):
 
 def test_keys_move_and_links_restore_the_view(viewer, server, zoo):
     viewer.open(src=f"{server.url}/pets-{{0..2}}.tar", layout="table", label="1")
-    expect(viewer.keys.first).to_have_text("pet/0001")
+    expect(viewer.keys.nth(2)).to_have_text("pet/0007")
     for key in ["ArrowDown", "ArrowDown", "ArrowDown", "Enter"]:
         viewer.page.keyboard.press(key)
     viewer.expect_sample("pet/0007")

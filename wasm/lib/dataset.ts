@@ -139,6 +139,11 @@ export class Dataset implements AsyncIterable<Sample> {
     return sample;
   }
 
+  /** Closes the connections that random access keeps open for its next call. Such a call opens them again. */
+  close(): void {
+    for (const shard of this.#shards.values()) shard.rest();
+  }
+
   /** Reads every byte, and reports what `wds check` does. */
   async check({ max_findings = MOST_FINDINGS, signal, onProgress, ...options }: CheckOptions = {}): Promise<Report> {
     const context = this.#context;

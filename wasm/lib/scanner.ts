@@ -2,6 +2,7 @@
 
 import type { core } from "./core.js";
 import { type Bytes, CHUNK, Reading, readFailure, type Source } from "./source.js";
+import { wrapped } from "./storage.js";
 
 /** Enough for a few small members and the next header. */
 const SHORTEST_READ = 16 << 10;
@@ -69,7 +70,8 @@ export class Scanner {
 
   #begin(offset: number, length: number): Promise<Bytes | undefined> {
     this.close();
-    this.#open = { reading: new Reading(this.source, offset, length), offset, end: offset + length };
+    const source = Number.isFinite(length) && !this.source.blob ? atOnce(this.source) : this.source;
+    this.#open = { reading: new Reading(source, offset, length), offset, end: offset + length };
     return this.#continue();
   }
 
@@ -79,4 +81,17 @@ export class Scanner {
     if (open && chunk) open.offset += chunk.length;
     return chunk;
   }
+}
+
+/** A scan may pause for ever, and an answer that is half read would keep Node from ending. */
+function atOnce(source: Source): Source {
+  return wrapped(source, async function* (...range) {
+    const chunks: Bytes[] = [];
+    try {
+      for await (const chunk of source.read(...range)) chunks.push(chunk);
+    } finally {
+      // What came before a failure still holds samples.
+      yield* chunks;
+    }
+  });
 }
