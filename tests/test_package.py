@@ -73,7 +73,7 @@ def test_the_corpus_is_read_as_natively_in_order_and_at_random(node, corpus):
           const dataset = await open(path, options);
           const samples = await all(dataset);
           const fetched = [];
-          for (const { indexInShard: index } of samples.toReversed()) fetched.unshift(await dataset.shard(0).sample(index));
+          for (const one of samples.toReversed()) fetched.unshift(await dataset.shard(0).sample(one.indexInShard));
           return [members, samples, fetched].map((list) => list.map(listed));
         };
         const results = [];
