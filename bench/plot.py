@@ -30,7 +30,7 @@ def main() -> None:
         ours = float(floors["wds bench"][column])
         speeds = [ours / float(floors[reader][column] or "inf") for reader in READERS]
         bars = panel.barh(labels, speeds, color=colours)
-        panel.bar_label(bars, [f"{speed:#.2g}" if speed else "reads no gzip" for speed in speeds], padding=3)
+        panel.bar_label(bars, [f"{speed:#.2g}" if speed else "not run" for speed in speeds], padding=3)
         panel.set(title=WORKLOADS[column], xticks=[], xlim=(0, max(speeds) * 1.2))
         panel.spines[["top", "right", "bottom"]].set_visible(False)
     panels[0].invert_yaxis()
