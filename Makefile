@@ -50,8 +50,8 @@ test: dist
 	cargo test --locked --workspace --exclude wds-python --no-default-features --features wds-core/native
 	cargo test --locked --package wds-core --no-default-features
 	scripts/test-wasm.sh
-	cargo build --locked --package wds-ffi --no-default-features --target-dir "$(TARGET)/no-io"
-	scripts/install.sh "$(TARGET)/no-io/debug" "$(STAGE)-no-io"
+	cargo build --locked --package wds-ffi --no-default-features
+	scripts/install.sh "$(TARGET)/debug" "$(STAGE)-no-io"
 	if scripts/tool.sh wasm-tools; then $(MAKE) --no-print-directory surface SURFACE=build/surface.txt && \
 		diff -u tests/surface.txt build/surface.txt; else echo "Left out with the npm package: the surface" >&2; fi
 	scripts/test.sh
