@@ -125,6 +125,20 @@ def test_counts_hold_only_under_their_own_rules(tmp_path):
     assert index(tmp_path / "s.tar", output=tmp_path / "m.json")["samples"] == 1
 
 
+def test_a_rescan_tells_of_a_changed_shard(shards, tmp_path):
+    index(shards, output=tmp_path / "m.json")
+    (tmp_path / "s-1.tar").write_bytes((tmp_path / "s-1.tar").read_bytes().replace(b"cls 20", b"cls 21"))
+    assert wds("index", shards, "--rescan", "-o", tmp_path / "m.json").errors.count("has changed since") == 1
+
+
+def test_merging_again_runs_no_command_that_a_part_vouches_for(shards, tmp_path):
+    part, merged = tmp_path / "part.json", tmp_path / "merged.json"
+    index(f"pipe:cat {shards}", output=part)
+    assert index(f"pipe:cat {shards}", output=part)["unchanged"] == 0
+    for sources in [part], [part, merged], [merged, part]:
+        assert index(*sources, "--allow-listed-pipes", output=merged)["unchanged"] == 3
+
+
 def test_commands_in_a_manifest_need_permission(shards, tmp_path):
     index(f"pipe:cat {shards}", output=tmp_path / "m.json")
     assert "--allow-listed-pipes" in wds("ls", tmp_path / "m.json", status=2).errors

@@ -30,8 +30,8 @@ fn is_metadata(name: &[u8]) -> bool {
 #[inline]
 pub(crate) fn lower_case(field: &[u8], lowered: &mut Vec<u8>) {
     lowered.clear();
-    if field.iter().all(|byte| byte.is_ascii() && !byte.is_ascii_uppercase()) {
-        return lowered.extend_from_slice(field);
+    if field.is_ascii() {
+        return lowered.extend(field.iter().map(u8::to_ascii_lowercase));
     }
     for chunk in field.utf8_chunks() {
         lowered.extend(chunk.valid().to_lowercase().as_bytes());

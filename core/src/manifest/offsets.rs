@@ -54,32 +54,40 @@ pub(crate) fn file_size(record: &Record) -> u64 {
 
 /// The part of the file that tells where these samples begin and end.
 pub fn place_of(record: &Record, samples: &Range<u64>) -> Range<u64> {
-    let numbers = numbers_read_for(record, samples);
+    place_of_numbers(&numbers_read_for(record, samples))
+}
+
+fn place_of_numbers(numbers: &Range<u64>) -> Range<u64> {
     let place = |number: u64| number.saturating_mul(8).saturating_add(HEADER_SIZE);
     place(numbers.start)..place(numbers.end)
 }
 
 /// Where the samples begin and the last ends, from the part that [`place_of`] names.
 pub(crate) fn decode(record: &Record, samples: &Range<u64>, part: &[u8]) -> Result<Vec<u64>> {
-    let (read, place) = (numbers_read_for(record, samples), place_of(record, samples));
-    let is_intact = samples.start <= samples.end
-        && samples.end <= record.samples()
-        && part.len() as u64 == place.end - place.start
-        && record.offsets_checksums.as_deref().is_none_or(|listed| {
-            let first = usize::try_from(read.start / PAGE * DIGITS_FOR_PAGE).unwrap_or(usize::MAX);
-            listed.get(first..).is_some_and(|listed| listed.starts_with(&page_checksums(part)))
-        });
-    let wanted = |numbers: &[[u8; 8]]| {
-        let wanted = (samples.start - read.start) as usize..=(samples.end - read.start) as usize;
-        Some(numbers.get(wanted)?.iter().copied().map(u64::from_le_bytes).collect())
-    };
-    let is_sound = |offsets: &Vec<u64>| {
-        let is_header =
-            |offset: &u64| offset.is_multiple_of(BLOCK as u64) && Some(*offset) <= record.size();
-        offsets.is_sorted_by(|one, next| one < next) && offsets.iter().all(is_header)
-    };
-    let numbers = is_intact.then_some(part.as_chunks().0);
-    numbers.and_then(wanted).filter(is_sound).ok_or_else(|| unfit(record))
+    let read = numbers_read_for(record, samples);
+    let place = place_of_numbers(&read);
+    if samples.start > samples.end
+        || samples.end > record.samples()
+        || part.len() as u64 != place.end - place.start
+        || !matches_checksums(record, read.start, part)
+    {
+        return Err(unfit(record));
+    }
+    let wanted = (samples.start - read.start) as usize..=(samples.end - read.start) as usize;
+    let numbers = part.as_chunks().0.get(wanted).ok_or_else(|| unfit(record))?;
+    let offsets: Vec<_> = numbers.iter().copied().map(u64::from_le_bytes).collect();
+    let is_header =
+        |offset: &u64| offset.is_multiple_of(BLOCK as u64) && Some(*offset) <= record.size();
+    if !offsets.is_sorted_by(|one, next| one < next) || !offsets.iter().all(is_header) {
+        return Err(unfit(record));
+    }
+    Ok(offsets)
+}
+
+fn matches_checksums(record: &Record, first_number: u64, pages: &[u8]) -> bool {
+    let Some(listed) = record.offsets_checksums.as_deref() else { return true };
+    let first = usize::try_from(first_number / PAGE * DIGITS_FOR_PAGE).unwrap_or(usize::MAX);
+    listed.get(first..).is_some_and(|listed| listed.starts_with(&page_checksums(pages)))
 }
 
 /// Whole pages, if they have checksums.

@@ -1,24 +1,25 @@
 //! Builds the manifest of existing shards, and reads only those that no earlier manifest vouches for.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 use std::fs;
 use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
 
-use wds_core::manifest::{Checksummer, Record, offsets};
+use wds_core::manifest::Record;
 use wds_core::source::{Location, Surroundings};
-use wds_core::survey::{Indexed, Outline, Survey};
+use wds_core::survey::{Outline, Survey};
 use wds_core::{
     Class, Counters, Error, Kind, Manifest, Options, Result, Shard, ShardList, Warning,
 };
 
+use super::known::{Known, Reuse, identity};
 use super::survey::Surveyor;
-use super::{Observer, local_metadata, local_path};
+use super::{Observer, local_metadata};
 use crate::failure::{cannot, in_the_way};
-use crate::manifest_file::{ManifestFile, OffsetsFolder, absolute};
+use crate::manifest_file::{ManifestFile, OffsetsFolder};
 use crate::staged::Staged;
 use crate::storage::is_remote;
-use crate::{Local, Storage, unix};
+use crate::{Storage, unix};
 
 /// How much work a kill can cost.
 const CHECKPOINT_INTERVAL: Duration = Duration::from_secs(5);
@@ -36,10 +37,6 @@ pub struct Indexing {
     /// What was skipped in the others.
     pub counters: Counters,
 }
-
-/// Shards that were indexed before, by their absolute address, each with the time of that.
-#[derive(Default)]
-struct Known(HashMap<String, (Record, SystemTime)>);
 
 /// Writes a manifest and offsets files. Manifests among the sources are merged into it. With
 /// `rescan`, every shard is read.
@@ -61,20 +58,14 @@ pub fn index(
         classes.into_iter().find(|classes| !classes.is_empty()).unwrap_or_default().to_vec(),
     );
     let mut known = Known::default();
-    if !rescan {
-        // Nothing tells whether a command or a URL still gives the same shard, so indexing again reads it again.
-        earlier.iter().for_each(|manifest| known.add(manifest, options, false));
-        for manifest in shards.manifests().chain(&interrupted) {
-            known.add(manifest, options, identity(manifest.address()) != identity(&path));
-        }
+    let reuse = |reuse| if rescan { Reuse::Nothing } else { reuse };
+    // Nothing tells whether a command or a URL still gives the same shard, so indexing again reads it again.
+    earlier.iter().for_each(|manifest| known.add(manifest, options, reuse(Reuse::Files)));
+    for manifest in shards.manifests().chain(interrupted.iter().filter(|_| !rescan)) {
+        let is_output = identity(manifest.address()) == identity(&path);
+        known.add(manifest, options, reuse(if is_output { Reuse::Files } else { Reuse::All }));
     }
-
-    let recorded = earlier
-        .iter()
-        .chain(shards.manifests())
-        .filter(|manifest| manifest.is_counted_under(options));
-    let recorded: HashMap<_, _> =
-        recorded.flat_map(shards_of).map(|shard| (identity(shard.url()), shard)).collect();
+    let known = Arc::new(known);
 
     let began = (!is_remote(&path)).then(|| file_system_time(&path)).transpose()?;
     let save = |manifest: &Manifest, path: &str, is_complete| {
@@ -88,8 +79,10 @@ pub fn index(
     };
     let (mut rules, folder) = (options.clone(), file.offsets.clone());
     rules.fields.clear();
-    let job =
-        move |surveyor: &Surveyor, shard| index_shard(surveyor, shard, &known, &folder, &rules);
+    let job = {
+        let known = known.clone();
+        move |surveyor: &Surveyor, shard| index_shard(surveyor, shard, &known, &folder, &rules)
+    };
     let (mut done, mut saved) = (Indexing::default(), Instant::now());
     shards.warnings().for_each(|warning| observer.warn(&warning));
     let (mut listed, mut named_again) = (HashSet::new(), Vec::new());
@@ -105,8 +98,7 @@ pub fn index(
         if let Some(outline) = outline {
             outline.warnings().iter().for_each(|warning| observer.warn(warning));
             done.counters.add(outline.counters());
-            let then = recorded.get(&identity(outline.shard().url())).and_then(Shard::record);
-            then.and_then(|then| change_of(&outline, then)).inspect(|change| observer.warn(change));
+            known.change_of(&outline).inspect(|change| observer.warn(change));
         }
         record.map_or(Ok(()), |record| file.add(record))?;
         if saved.elapsed() >= CHECKPOINT_INTERVAL {
@@ -160,28 +152,6 @@ fn index_shard(
     Ok((record, Some(outline)))
 }
 
-/// The new record would hide damage from every later check.
-fn change_of(outline: &Outline, then: &Record) -> Option<Warning> {
-    let now = &outline.indexed().ok().filter(|_| then.checksums().is_some())?.record;
-    then.check_against(now).err()?;
-    let problem = format!(
-        "the shard has changed since it was last indexed: it held {} samples, and now holds {}",
-        then.samples(),
-        now.samples()
-    );
-    let cause =
-        Error::new(Kind::Changed, problem, "If that is not meant, restore it and index again");
-    Some(Warning::new(cause.in_shard(outline.shard().url())))
-}
-
-fn shards_of(manifest: &Manifest) -> impl Iterator<Item = Shard> {
-    (0..manifest.records().len()).filter_map(|position| manifest.shard(position))
-}
-
-fn identity(address: &str) -> String {
-    absolute(address).unwrap_or_else(|| address.to_owned())
-}
-
 /// On a network, that is not this machine's time.
 fn file_system_time(path: &str) -> Result<SystemTime> {
     let modified = Staged::create(path)?.file.metadata().and_then(|metadata| metadata.modified());
@@ -224,46 +194,5 @@ fn check_output(
         _ if may_replace => Ok(()),
         Some(_) => Err(in_the_way(path)),
         None => storage.check_free(path),
-    }
-}
-
-impl Known {
-    fn add(&mut self, manifest: &Manifest, options: &Options, with_streams: bool) {
-        if !manifest.is_counted_under(options) {
-            return;
-        }
-        // One from a server vouches for no local file.
-        let made = fs::metadata(manifest.address()).and_then(|metadata| metadata.modified());
-        let made = made.unwrap_or(SystemTime::UNIX_EPOCH);
-        for shard in shards_of(manifest) {
-            let address = absolute(shard.url()).or(with_streams.then(|| shard.url().to_owned()));
-            self.0.extend(
-                address
-                    .zip(shard.record())
-                    .map(|(address, record)| (address, (record.clone(), made))),
-            );
-        }
-    }
-
-    fn unchanged(&self, shard: &Shard, storage: &Storage) -> Option<Indexed> {
-        let (record, made) = self.0.get(&identity(shard.url()))?;
-        if record.is_damaged() {
-            return None;
-        }
-        if let Some(path) = local_path(shard) {
-            let metadata =
-                local_metadata(shard).filter(|metadata| unix::last_change(metadata) <= *made)?;
-            let mut head = Checksummer::default();
-            head.push(&Local.read(&path, Checksummer::HEAD_SIZE).ok()?);
-            record.check_size(metadata.len()).and(record.check_head(head.checksums())).ok()?;
-        }
-        let read = |path| {
-            storage.read(path, u64::MAX).ok().filter(|file| offsets::check(record, file).is_ok())
-        };
-        let offsets = match record.offsets() {
-            Some(path) => Some(read(path)?),
-            None => None,
-        };
-        Some(Indexed { record: record.clone().at(shard.url(), None), offsets })
     }
 }

@@ -3,6 +3,7 @@
 mod create;
 mod extract;
 mod index;
+mod known;
 mod repack;
 mod sort;
 mod survey;
