@@ -64,6 +64,8 @@ kinds! {
     UnevenRanks = "uneven_ranks", Usage;
     /// Readers repeat each other's reads, for want of offsets.
     NoOffsets = "no_offsets", Usage;
+    /// Checksums were asked for, but only parts of a shard are read.
+    Unverified = "unverified", Usage;
     /// A shard does not exist.
     NotFound = "not_found", Io;
     /// A `pipe:` command did not succeed.

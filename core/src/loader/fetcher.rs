@@ -15,7 +15,7 @@ use crate::group::Rules;
 use crate::options::OnError;
 use crate::parser::Need;
 use crate::plan::{Census, Window};
-use crate::{Result, ShardList};
+use crate::{Error, Kind, Options, Result, ShardList, Warning};
 
 /// Reading so many bytes that nobody wants costs about as much as a second read.
 const LARGEST_GAP: u64 = 64 << 10;
@@ -82,14 +82,13 @@ impl Fetcher {
             groups[last..].rotate_left(1);
         }
         let (mut earlier, is_alone) = (mem::take(&mut self.streams), groups.len() == 1);
+        let Options { on_error, verify_checksums, .. } = self.rules.options;
+        // Past damage that is skipped, only offsets tell which sample is which.
+        let prefers_ranges = on_error == OnError::Skip && !verify_checksums;
         for (shard, samples, group) in groups {
             let distinct = group.chunk_by(|one, next| one.0 == next.0).count() as u64;
             let is_whole = distinct == samples.end - samples.start
                 || (self.stored_run.start <= samples.start && samples.end <= self.stored_run.end);
-            // Past damage that is skipped, only offsets tell which sample is which.
-            let options = &self.rules.options;
-            let is_whole =
-                is_whole && (options.on_error == OnError::Fail || options.verify_checksums);
             let goes_on = |id: &ReadId| {
                 self.fetches
                     .get(id)
@@ -100,7 +99,13 @@ impl Fetcher {
                 .copied()
                 .filter(goes_on)
                 .inspect(|_| _ = earlier.remove(&shard));
-            if continued.is_none() && self.census.is_seekable(shard) && !is_whole {
+            if continued.is_none()
+                && self.census.is_seekable(shard)
+                && (prefers_ranges || !is_whole)
+            {
+                if verify_checksums {
+                    notes.warnings.push(unverified());
+                }
                 self.add_ranges(shard, &samples, group, largest_gap, notes);
                 continue;
             }
@@ -255,6 +260,15 @@ impl Fetcher {
     pub fn unused_id(&self) -> ReadId {
         self.next_id
     }
+}
+
+/// It names no shard, so that it is reported once.
+fn unverified() -> Warning {
+    Warning::new(Error::new(
+        Kind::Unverified,
+        "`verify_checksums` cannot check shards that are read by range, as when they are shuffled or shared",
+        "Check them with `wds check`",
+    ))
 }
 
 /// The most samples in a gap, such that all gaps up to that size hold no more than `slack`.

@@ -264,6 +264,27 @@ fn repeats_stay_together_and_are_read_once() {
 }
 
 #[test]
+fn checksums_that_cannot_be_verified_give_one_warning() {
+    let data = Counted::new(dataset(&[40, 40, 40]));
+    let warned = |settings| {
+        let mut host = Host::indexed(&data, settings, 0).unwrap();
+        host.epoch().unwrap();
+        host.warnings()
+    };
+    assert_eq!(
+        warned("verify_checksums=true shuffle=true block_samples=4 window_samples=8"),
+        [Kind::Unverified]
+    );
+    for settings in [
+        "verify_checksums=true",
+        "verify_checksums=true on_error=skip",
+        "shuffle=true block_samples=4 window_samples=8",
+    ] {
+        assert_eq!(warned(settings), [], "{settings}");
+    }
+}
+
+#[test]
 fn a_plan_warns_of_readers_that_share_streams_and_of_an_epoch_without_steps() {
     let (plain, warned) =
         (dataset(&[9, 9]), |data, settings| Host::indexed(data, settings, 0).unwrap().warnings());
