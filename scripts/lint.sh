@@ -18,7 +18,8 @@ for features in "" http; do
   cargo clippy --quiet --locked --package wds-io --no-default-features --features "$features" -- -D warnings
 done
 cargo clippy --quiet --locked --manifest-path bench/peers/Cargo.toml --target-dir target/peers -- -D warnings
-cargo clippy --quiet --locked --manifest-path fuzz/Cargo.toml --target-dir target -- -D warnings
+# Nothing is linked, so libFuzzer need not be built.
+CUSTOM_LIBFUZZER_PATH=/dev/null cargo clippy --quiet --locked --manifest-path fuzz/Cargo.toml --target-dir target -- -D warnings
 
 make --silent header HEADER=build/wds.h
 diff -u include/wds.h build/wds.h

@@ -4,7 +4,7 @@ set -euo pipefail
 
 cd "$(dirname "$0")/.."
 if python=$(scripts/tool.sh python-test); then
-  "$python/pytest" -q -rs --numprocesses=2 --dist=loadfile tests "$@"
+  "$python/pytest" -q -rs --numprocesses=2 --dist=loadfile --no-loadscope-reorder tests "$@"
 else
   echo "Left out for want of Python: the tests of C, C++ and the command" >&2
   [ -z "${CI:-}" ]

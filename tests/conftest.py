@@ -8,6 +8,13 @@ from serving import serve
 from support import NO_IO_PREFIX, PREFIX, ROOT, compile_program, corpus_files, leave_out, tar_bytes, tool
 from viewing import Viewer
 
+# Begun last, one of these would leave the other processes idle.
+SLOW_FILES = {"test_recovery.py", "test_trainer.py", "test_viewer.py", "test_viewer_scale.py"}
+
+
+def pytest_collection_modifyitems(items):
+    items.sort(key=lambda item: item.path.name not in SLOW_FILES)
+
 
 @pytest.fixture(scope="session")
 def build(tmp_path_factory):
