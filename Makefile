@@ -67,8 +67,6 @@ header:
 # A line of it may grow. Whatever leaves it breaks programs.
 surface: stage wasm
 	rm -rf "$(TARGET)"/doc/wds_*
-	@# Re-exports are known by their links to the core, which rustdoc writes only if this folder is already there.
-	mkdir -p "$(TARGET)/doc/wds_core"
 	RUSTDOCFLAGS=-Dwarnings cargo doc --quiet --locked --no-deps --workspace --exclude wds-ffi --exclude wds-python
 	python3 scripts/surface.py "$(STAGE)" "$(TARGET)/doc" >$(SURFACE)
 

@@ -55,6 +55,7 @@ def command_items(prefix: Path) -> Iterator[str]:
 
 def rust_items(docs: Path) -> Iterator[str]:
     """An item that both crates export has its members listed once."""
+    core_pages = {page.name for page in (docs / "wds_core").rglob("*.*.html")}
     for crate in "wds_core", "wds_io":
         for page in (docs / crate).rglob("*.*.html"):
             own = re.split(r'id="(?:trait|synthetic|blanket)-implementations"|id="implementors"', page.read_text())[0]
@@ -63,7 +64,8 @@ def rust_items(docs: Path) -> Iterator[str]:
                 continue
             path = "::".join([*page.relative_to(docs).parts[:-1], page.name.split(".")[1]])
             yield f"rust {path}"
-            is_repeat = crate == "wds_io" and "src/wds_core/" in own
+            # Only links to a crate's own source are sure: the others depend on which crate rustdoc took first.
+            is_repeat = f"src/{crate}/" not in own and crate == "wds_io" and page.name in core_pages
             if not is_repeat and page.name not in ("struct.Bytes.html", "type.Result.html"):
                 pattern = r'id="(?:method|tymethod|variant|structfield|associatedconstant)\.\w+".*?'
                 pattern += r'(?:class="code-header">|<code>)(.*?)</(?:h3|h4|code)>'
