@@ -129,6 +129,14 @@ def test_the_rank_comes_from_the_launcher_only_when_asked(manifest, variables):
     assert "only one of" in wds("batches", manifest, "--rank-from-environment", env={"RANK": "1"}, status=2).errors
 
 
+def test_a_world_size_without_its_rank_does_not_make_every_process_the_first(manifest):
+    asked, launcher = ["batches", manifest, "--rank-from-environment"], {"RANK": "2", "WORLD_SIZE": "4"}
+    assert "made this rank 2" in wds(*asked, "--world-size=4", env=launcher, status=2).errors
+    # The second stands for two processes that share each rank's data.
+    for given in ["--rank=2", "--world-size=4"], ["--rank=0", "--world-size=2"]:
+        assert wds_json(*asked, *given, env=launcher) == wds_json("batches", manifest, *given)
+
+
 def test_mixing(shards, tmp_path):
     for name, numbers in ("big", "0..1"), ("small", "2..2"):
         wds("index", shards.replace("0..2", numbers), "-o", tmp_path / f"{name}.json")
