@@ -4,9 +4,13 @@ SURFACE ?= tests/surface.txt
 TARGET := $(or $(CARGO_TARGET_DIR),target)
 STAGE := $(CURDIR)/build/prefix
 VIEWER := $(CURDIR)/build/viewer
+# One build serves the Rust tests and the libwds without I/O.
+WITHOUT_NETWORK := --locked --workspace --exclude wds-python --no-default-features --features wds-core/native
 # Only tools that cannot be had leave the viewer out. A failure to build it is a failure.
 OPTIONAL_VIEWER = if scripts/tool.sh wasm-tools; then $(MAKE) --no-print-directory viewer; else rm -rf "$(VIEWER)"; \
 	echo "Left out for want of Node or a wasm32 compiler: the viewer and the npm package" >&2; [ -z "$$CI" ]; fi
+# scripts/tool.sh leaves Python's packages to be compiled on first use.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: nasm build wasm viewer wheel dist install stage demo demo-train test lint header surface fuzz bench plot clean
 
@@ -47,11 +51,11 @@ demo-train: stage
 	@scripts/demo-train.sh "$(STAGE)" build/trainer
 
 test: dist
-	cargo test --locked --workspace --exclude wds-python --no-default-features --features wds-core/native
+	cargo build $(WITHOUT_NETWORK) --lib --tests
+	scripts/install.sh "$(TARGET)/debug" "$(STAGE)-no-io"
+	cargo test $(WITHOUT_NETWORK)
 	cargo test --locked --package wds-core --no-default-features
 	scripts/test-wasm.sh
-	cargo build --locked --package wds-ffi --no-default-features
-	scripts/install.sh "$(TARGET)/debug" "$(STAGE)-no-io"
 	if scripts/tool.sh wasm-tools; then $(MAKE) --no-print-directory surface SURFACE=build/surface.txt && \
 		diff -u tests/surface.txt build/surface.txt; else echo "Left out with the npm package: the surface" >&2; fi
 	scripts/test.sh

@@ -4,14 +4,11 @@ set -euo pipefail
 
 cd "$(dirname "$0")/.."
 target=${CARGO_TARGET_DIR:-target}/wasm
-wasm_rust=$(scripts/tool.sh wasm-rust)
 wasm_bindgen=$(scripts/tool.sh wasm-bindgen)
 node=$(scripts/tool.sh node)
 programs=$(scripts/tool.sh node-modules)
 
-# The file is handed to others, so the messages in it name no folder of this machine.
-PATH=$wasm_rust:$PATH RUSTFLAGS="--remap-path-prefix=${CARGO_HOME:-$HOME/.cargo}/registry/src=" \
-  cargo build --quiet --locked --package wds-wasm --profile wasm --target wasm32-unknown-unknown --target-dir "$target"
+scripts/cargo-wasm.sh build --quiet
 rm -rf wasm/lib/generated wasm/dist
 "$wasm_bindgen" --target web --omit-default-module-path --remove-name-section --remove-producers-section \
   --out-dir wasm/lib/generated --out-name core "$target/wasm32-unknown-unknown/wasm/wds_wasm.wasm"

@@ -13,10 +13,8 @@ cargo fmt --all --check
 for crate in bench/peers fuzz; do cargo fmt --manifest-path $crate/Cargo.toml --check; done
 cargo clippy --quiet --locked --workspace --all-targets -- -D warnings
 cargo clippy --quiet --locked --package wds-core --no-default-features --all-targets -- -D warnings
-cargo clippy --quiet --locked --package wds-ffi --no-default-features -- -D warnings
-for features in "" http; do
-  cargo clippy --quiet --locked --package wds-io --no-default-features --features "$features" -- -D warnings
-done
+cargo clippy --quiet --locked --package wds-ffi --package wds-io --no-default-features -- -D warnings
+cargo clippy --quiet --locked --package wds-io --no-default-features --features http -- -D warnings
 cargo clippy --quiet --locked --manifest-path bench/peers/Cargo.toml --target-dir target/peers -- -D warnings
 # Nothing is linked, so libFuzzer need not be built.
 CUSTOM_LIBFUZZER_PATH=/dev/null cargo clippy --quiet --locked --manifest-path fuzz/Cargo.toml --target-dir target -- -D warnings

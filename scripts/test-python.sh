@@ -6,7 +6,7 @@ cd "$(dirname "$0")/.."
 if python=$(scripts/tool.sh python-frameworks); then
   rm -rf build/python
   "$python" -m pip install --quiet --no-index --root-user-action ignore --target build/python dist/libwds-*.whl
-  PYTHONPATH=$PWD/build/python:$PWD/tests "$python" -m pytest -q -rs python/tests "$@"
+  PYTHONPATH=$PWD/build/python:$PWD/tests "$python" -m pytest -q -rs --numprocesses=2 --dist=loadfile python/tests "$@"
 else
   echo "Left out for want of PyTorch or Beam: the tests of the Python package" >&2
   [ -z "${CI:-}" ]

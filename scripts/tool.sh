@@ -16,6 +16,8 @@ torch_version=2.13.0
 wids_version=0.1.11
 seaweedfs_version=4.18
 mkdir -p "$tools"
+# Most modules of these packages are never imported, so Python compiles them on first use.
+pip_install=(install --quiet --no-compile)
 # Tests run in several processes, and two must not install at once.
 [ -n "${WDS_TOOLS_LOCKED:-}" ] || WDS_TOOLS_LOCKED=1 exec flock --close "$tools/lock" "$0" "$@"
 
@@ -47,7 +49,7 @@ python_environment() {
   folder=$tools/python-$(cksum <"$1" | cut -d' ' -f1)
   if [ ! -e "$folder/complete" ]; then
     python3 -m venv --clear "$folder" >&2 || { apt_install python3-venv && python3 -m venv --clear "$folder" >&2; }
-    "$folder/bin/pip" install --quiet --requirement "$1" >&2
+    "$folder/bin/pip" "${pip_install[@]}" --requirement "$1" >&2
     touch "$folder/complete"
   fi
   echo "$folder/bin"
@@ -73,13 +75,13 @@ python_torch() {
   local folder=$tools/torch-$torch_version-wids-$wids_version
   if [ ! -e "$folder/complete" ]; then
     if command -v micromamba >/dev/null; then
-      micromamba create --quiet --yes --prefix "$folder" --channel conda-forge \
+      micromamba create --quiet --yes --no-pyc --prefix "$folder" --channel conda-forge \
         python=3.11 "pytorch=$torch_version=cpu_generic*" nomkl pip numpy pillow >&2
     else
       python3 -m venv --clear "$folder" >&2
-      "$folder/bin/python" -m pip install --quiet "torch==$torch_version" pillow >&2
+      "$folder/bin/python" -m pip "${pip_install[@]}" "torch==$torch_version" pillow >&2
     fi
-    "$folder/bin/python" -m pip install --quiet "wids==$wids_version" >&2
+    "$folder/bin/python" -m pip "${pip_install[@]}" "wids==$wids_version" >&2
     touch "$folder/complete"
   fi
   echo "$folder/bin/python"
@@ -104,7 +106,7 @@ case ${1:?name a tool} in
     version=$(sed -n '/^name = "wasm-bindgen"$/{n;s/version = "\(.*\)"/\1/p}' "$root/Cargo.lock")
     folder=$tools/wasm-bindgen-$version
     [ -x "$folder/bin/wasm-bindgen" ] || CARGO_PROFILE_DEV_DEBUG=false \
-      cargo install --quiet --debug --root "$folder" --bin wasm-bindgen "wasm-bindgen-cli@$version" >&2
+      cargo install --quiet --debug --no-default-features --root "$folder" --bin wasm-bindgen "wasm-bindgen-cli@$version" >&2
     echo "$folder/bin/wasm-bindgen"
     ;;
   node-modules) node_modules ;;
@@ -117,7 +119,7 @@ case ${1:?name a tool} in
     python=$(python_torch)
     requirements=$root/python/tests/requirements.txt
     mark=${python%/bin/python}/frameworks-$(cksum <"$requirements" | cut -d' ' -f1)
-    [ -e "$mark" ] || { "$python" -m pip install --quiet --requirement "$requirements" >&2 && touch "$mark"; }
+    [ -e "$mark" ] || { "$python" -m pip "${pip_install[@]}" --requirement "$requirements" >&2 && touch "$mark"; }
     echo "$python"
     ;;
   maturin)

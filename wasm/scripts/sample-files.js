@@ -21,7 +21,7 @@ const NUMBERS = ["two", "three", "four", "five"];
 let state = 1;
 const random = () => (state = (state * 48271) % 2147483647) / 2147483647;
 const between = (low, high) => low + (high - low) * random();
-const mix = (from, to, share) => from.map((value, channel) => value + (to[channel] - value) * share);
+const mix = (from, to, share) => (share ? from.map((value, channel) => value + (to[channel] - value) * share) : from);
 
 function ridge(level, isJagged) {
   const waves = [1, 2.3, 5.1].map((pace) => [pace * between(0.015, 0.03), between(0, 7), 11 / pace]);
@@ -36,15 +36,17 @@ function draw(colours, sun, ridges) {
     [16, 8, 0].map((shift) => Math.min(255, ((colour >> shift) & 255) * between(0.88, 1.12))),
   );
   const covered = (distance) => Math.max(0, Math.min(1, distance));
+  const shades = ridges.map((_, depth) => mix(horizon, ground, (depth + 1.6) / (ridges.length + 0.6)));
   const picture = new PNG({ width: SIDE, height: SIDE });
+  picture.data.fill(255);
   for (let y = 0; y < SIDE; y++) {
+    const sky = mix(top, horizon, covered(y / (SIDE * 0.62)));
     for (let x = 0; x < SIDE; x++) {
-      let colour = mix(top, horizon, covered(y / (SIDE * 0.62)));
-      colour = mix(colour, light, covered(sun.radius - Math.hypot(x - sun.x, y - sun.y)));
-      ridges.forEach((heights, depth) => {
-        colour = mix(colour, mix(horizon, ground, (depth + 1.6) / (ridges.length + 0.6)), covered(y - heights[x]));
-      });
-      picture.data.set([...colour, 255], 4 * (y * SIDE + x));
+      let colour = mix(sky, light, covered(sun.radius - Math.hypot(x - sun.x, y - sun.y)));
+      for (let depth = 0; depth < ridges.length; depth++) {
+        colour = mix(colour, shades[depth], covered(y - ridges[depth][x]));
+      }
+      picture.data.set(colour, 4 * (y * SIDE + x));
     }
   }
   return PNG.sync.write(picture, { colorType: 2 });
