@@ -128,6 +128,20 @@ def test_jumps(viewer, server, zoo, source):
     expect(viewer.page.locator(".chosen")).to_be_in_viewport()
 
 
+def test_a_sample_that_is_closed_before_its_shard_is_listed_stays_chosen(viewer, server, zoo):
+    viewer.open(src=f"{server.url}/pets-{{0..2}}.tar", shard="1")
+    expect(viewer.keys.first).to_have_text("pet/0100")
+    # The page is drawn between microtasks, but hears from no worker.
+    viewer.page.evaluate("""async () => {
+      for (const place of ["&shard=2&at=42&sample=2:42", "&shard=2&at=42"]) {
+        history.replaceState(null, "", location.hash.split("&")[0] + place);
+        dispatchEvent(new Event("hashchange"));
+        for (let turn = 0; turn < 9; turn++) await null;
+      }
+    }""")
+    expect(viewer.page.locator(".chosen .key")).to_have_text("pet/0242")
+
+
 def test_keys_move_and_links_restore_the_view(viewer, server, zoo):
     viewer.open(src=f"{server.url}/pets-{{0..2}}.tar", layout="table", label="1")
     expect(viewer.keys.nth(2)).to_have_text("pet/0007")

@@ -23,6 +23,8 @@ interface Props {
   /** The position that is to be in view, and what hears of scrolling. */
   at?: number;
   onScroll?: (position: number) => void;
+  /** Whether the sample at that position is or was open, so that the keys go on from it. */
+  wasOpened?: boolean;
   /** Whether a sample page lies over it. */
   isCovered: boolean;
   /** The samples from this position on only fill a batch. */
@@ -44,6 +46,7 @@ export function Gallery({
   fields,
   at,
   onScroll,
+  wasOpened,
   isCovered,
   repeatsFrom = count,
   isScanning,
@@ -58,7 +61,7 @@ export function Gallery({
   useEffect(() => {
     if (!isReady || at === undefined || at === told.current) return;
     list.reveal(at, !isCovered);
-    if (isCovered) setChosen(at);
+    if (wasOpened) setChosen(at);
   }, [at, isReady]);
   useEffect(() => {
     if (!isReady || isCovered) return;

@@ -1,6 +1,7 @@
 // The view of the samples themselves.
 
 import type { JSX } from "preact";
+import { useRef } from "preact/hooks";
 import type { ViewProps } from "./dataset-page.js";
 import { Gallery } from "./gallery.js";
 import { useAnswer, useClient } from "./hooks.js";
@@ -23,6 +24,9 @@ export function Samples(props: ViewProps): JSX.Element {
   const client = useClient();
   const [spot, at, layout] = [spotIn(route.sample), numberIn(route.at), layoutOf(route, status)];
   const isCovered = spot !== undefined;
+  // After a jump to another shard, the page can be closed before the gallery is there.
+  const opened = useRef<number>(undefined);
+  if (isCovered) opened.current = at;
   const step = async (from: Spot, places: -1 | 1) => {
     const next = await client.ask("neighbour", [query, from, places]).catch(() => undefined);
     if (next) go({ sample: spotText(next.spot), at: next.position, byte: undefined }, { isPassing: true });
@@ -40,6 +44,7 @@ export function Samples(props: ViewProps): JSX.Element {
         <Gallery
           key={status.key}
           {...{ count, layout, at, isCovered }}
+          wasOpened={at === opened.current}
           fields={status.fields}
           isScanning={status.isScanning}
           load={(first, end, signal) => client.ask("rows", [query, first, end], signal)}
