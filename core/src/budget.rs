@@ -63,11 +63,12 @@ impl Claim {
     fn eighths(self, is_decoding: bool) -> u64 {
         match (self, is_decoding) {
             (Self::Scratch, _) => 8,
-            (Self::Tensors | Self::Buffer | Self::Window, _) => 7,
+            (Self::Tensors | Self::Window, _) | (Self::Buffer, false) => 7,
             (Self::NextRead, false) => 6,
             (Self::LaterRead, false) => 5,
-            (Self::NextRead, true) => 3,
-            (Self::LaterRead, true) => 2,
+            (Self::Buffer, true) => 4,
+            (Self::NextRead, true) => 2,
+            (Self::LaterRead, true) => 1,
         }
     }
 }
@@ -182,8 +183,10 @@ impl Budget {
         let expected = self.expected.load(Relaxed);
         others = others.max(match (claim, is_decoding) {
             // Decoding holds a batch more, and tensors for each.
-            (Claim::NextRead | Claim::LaterRead, true) => expected.saturating_mul(3),
-            (Claim::LaterRead, false) => expected,
+            (Claim::NextRead | Claim::LaterRead | Claim::Buffer, true) => {
+                expected.saturating_mul(3)
+            }
+            (Claim::LaterRead | Claim::Buffer, false) => expected,
             _ => 0,
         });
         let eighths = claim.eighths(is_decoding);
@@ -200,7 +203,7 @@ impl Budget {
         raise(&self.reserved[account as usize], bytes);
     }
 
-    /// Keeps later reads from taking what batches of about this size will need.
+    /// Keeps later reads and their buffers from taking what batches of about this size will need.
     pub(crate) fn expect_batch(&self, bytes: u64) {
         raise(&self.expected, bytes.saturating_mul(2));
     }

@@ -5,7 +5,7 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
 
-use wds_core::budget::{Budget, Claim, Lease};
+use wds_core::budget::{Account, Budget, Claim, Lease};
 use wds_core::{Batch, Loader as Machine, Next, Result, lock};
 use wds_media::{Decoder, Job, Outcome, Part, Ran};
 
@@ -73,6 +73,8 @@ pub(crate) struct Claimed {
 
 impl Decoding {
     pub fn new(decoder: Decoder, budget: Arc<Budget>, threads: usize) -> Self {
+        // However little is reserved, it keeps reads from running far ahead before the first batch.
+        budget.reserve_at_least(Account::Tensors, 1);
         Self {
             decoder: Arc::new(decoder),
             budget,
