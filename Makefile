@@ -5,7 +5,7 @@ TARGET := $(or $(CARGO_TARGET_DIR),target)
 STAGE := $(CURDIR)/build/prefix
 VIEWER := $(CURDIR)/build/viewer
 # One build serves the Rust tests and the libwds without I/O.
-WITHOUT_NETWORK := --locked --workspace --exclude wds-python --no-default-features --features wds-core/native
+WITHOUT_NETWORK := --locked --workspace --exclude wds-python --exclude wds-views --no-default-features --features wds-core/native
 # Only tools that cannot be had leave the viewer out. A failure to build it is a failure.
 OPTIONAL_VIEWER = if scripts/tool.sh wasm-tools; then $(MAKE) --no-print-directory viewer; else rm -rf "$(VIEWER)"; \
 	echo "Left out for want of Node or a wasm32 compiler: the viewer and the npm package" >&2; [ -z "$$CI" ]; fi
@@ -80,7 +80,7 @@ header:
 # A line of it may grow. Whatever leaves it breaks programs.
 surface: stage wasm
 	rm -rf "$(TARGET)"/doc/wds_*
-	RUSTDOCFLAGS=-Dwarnings cargo doc --quiet --locked --no-deps --workspace --exclude wds-ffi --exclude wds-python
+	RUSTDOCFLAGS=-Dwarnings cargo doc --quiet --locked --no-deps --workspace --exclude wds-ffi --exclude wds-python --exclude wds-views
 	python3 scripts/surface.py "$(STAGE)" "$(TARGET)/doc" >$(SURFACE)
 
 # ONLY names the targets, and each runs for SECONDS.

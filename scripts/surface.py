@@ -105,6 +105,7 @@ def javascript_items() -> Iterator[str]:
     types = ROOT / "wasm/dist"
     for names, module in re.findall(r'\{(.*?)\} from "(.*?)\.js"', without_comments(types / "index.d.ts")):
         code = re.sub(r"constructor\([^;]*", "private", without_comments(types / f"{module}.d.ts"))
+        code = code.replace("abstract ", "")
         for name in re.findall(r"(\w+)\s*(?:,|$)", names):
             head, body = re.findall(
                 rf"^export (?:declare )?(\w+ {name}\b.*?)(?:;$|\{{$((?s:.*?))^\}})", code, re.MULTILINE

@@ -1,8 +1,10 @@
 """The manual's code samples, and the data that they speak of."""
 
 import io
+import json
 import re
 
+import view_data
 from PIL import Image
 from support import ROOT, tar_bytes, wds, write_files
 
@@ -29,7 +31,14 @@ def prepare(folder, code):
     Image.new("RGB", (16, 16), "teal").save(jpeg, "JPEG")
     files = {f"photos/{kind}/{n}.jpg": jpeg.getvalue() for kind in "ab" for n in range(5)}
     write_files(folder, files | {"speech.csv": "path,text\na.wav,hello\n", "a.wav": "sound"})
-    if "train-%06d" not in code:
+    if "all.json" in code or "IndexShards" in code:
+        stored = view_data.write(folder)
+        captions = "".join(json.dumps({"id": key, "caption": "a red kite"}) + "\n" for key in stored)
+        write_files(
+            folder, {"captions.jsonl": captions, "latents.tar": tar_bytes((f"{key}.npy", "") for key in stored)}
+        )
+        wds("index", "latents.tar", "-o", "latents.json", cwd=folder)
+    elif "train-%06d" not in code:
         fields = {"jpg": jpeg.getvalue(), "cls": "7", "txt": "a caption of 24 letters."}
         for n in range(1000 if re.search(r"index[ (].train-.000000..000999", code) and "//" not in code else 3):
             (folder / f"train-{n:06}.tar").write_bytes(tar_bytes([(f"{n}.{name}", fields[name]) for name in fields]))

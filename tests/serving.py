@@ -51,7 +51,8 @@ class Files(Handler, http.server.SimpleHTTPRequestHandler):
         self.end_headers()
         with path.open("rb") as file:
             for offset in range(start, end, 1 << 18):
-                self.server.bytes_sent += self.connection.sendfile(file, offset, min(1 << 18, end - offset))
+                sent = self.connection.sendfile(file, offset, min(1 << 18, end - offset))
+                self.server.bytes_sent += sent
 
 
 class Server(http.server.ThreadingHTTPServer):

@@ -7,6 +7,7 @@ import tarfile
 
 import numpy as np
 import pytest
+import view_data
 from manual import samples
 from serving import serve
 from support import ROOT, link, run, tar_bytes, tool, wds, wds_json
@@ -257,3 +258,26 @@ def test_node_ends_once_the_dataset_is_closed(node, server, tmp_path):
     (tmp_path / "s.tgz").write_bytes(gzip.compress(tar_bytes(members), 0))
     body = "const dataset = await open(given.url), { key } = await dataset.get(3); dataset.close(); return key;"
     assert node(body, url=f"{server.url}/s.tgz") == "3"
+
+
+def test_a_view_is_read_as_natively(node, server, tmp_path):
+    expected = view_data.write_views(tmp_path, view_data.write(tmp_path))
+    order = {"shuffle": True, "batch_size": 7, "world_size": 2, "rank": 1}
+    for source in tmp_path / "both.json", f"{server.url}/both.json":
+        found = node(
+            """
+            const dataset = await open(given.source);
+            const keys = (batch) => batch.samples.map((sample) => sample.key);
+            const batches = (await all(dataset.batches(given.order))).map(keys);
+            const last = await dataset.get(dataset.sampleCount - 1);
+            const samples = (await all(dataset)).map(listed);
+            return { samples, last: listed(last), batches, check: await dataset.check() };
+            """,
+            source=source,
+            order=order,
+        )
+        assert found["samples"] == listed(tmp_path / "both.json")
+        assert found["last"] == found["samples"][-1]
+        flags = [f"--{name.replace('_', '-')}={str(value).lower()}" for name, value in order.items()]
+        assert found["batches"] == [batch["keys"] for batch in wds_json("batches", tmp_path / "both.json", *flags)]
+        assert found["check"] == {"findings": [], "samples": len(expected)}

@@ -4,9 +4,10 @@ import gzip
 import re
 
 import pytest
+import view_data
 from playwright.sync_api import expect
 from support import tar_bytes, wds, wds_json
-from viewing import picture
+from viewing import picture, viewing
 
 
 def pets(first, end):
@@ -264,3 +265,23 @@ def test_a_narrow_screen_and_the_dark(viewer, server, zoo):
     page.reload()
     expect(viewer.keys.first).to_have_text("pet/0200")
     expect(page.locator("body")).not_to_have_css("background-color", light)
+
+
+@pytest.mark.parametrize("way", ["url", "command", "folder"])
+def test_a_view_shows_its_samples_with_their_companions(viewer, server, tmp_path, way):
+    stored = view_data.write(tmp_path)
+    both = view_data.write_views(tmp_path, stored)
+    with viewing(tmp_path / "both.json") as address:
+        if way == "url":
+            viewer.open(src=f"{server.url}/both.json")
+        elif way == "command":
+            viewer.page.goto(address)
+        else:
+            # A folder stands for all that is stored in it, and companions are no samples of their own.
+            viewer.choose(tmp_path)
+            expect(viewer.status).to_have_text(f"Scanned all {len(stored)} samples")
+            return
+        expect(viewer.status).to_have_text(f"Scanned all {len(both)} samples")
+        expect(viewer.keys.first).to_have_text(min(both))
+        viewer.jump("key", max(both))
+        expect(viewer.field("recap.txt")).to_contain_text(f"picture {max(both)}")

@@ -25,6 +25,9 @@ impl Cat {
     pub fn run(mut self) -> Outcome {
         self.flags.0.members = true;
         let shards = self.flags.resolve(std::slice::from_ref(&self.source))?;
+        if shards.has_view() {
+            return self.write_from_view(shards);
+        }
         // Following links is left to a second reading, so that those of other members cannot get in
         // the way. Standard input has no second reading.
         let mut options = self.flags.0.streaming_members();
@@ -75,12 +78,30 @@ impl Cat {
         if let Some(begun) = begun {
             return Err(Self::cut_short(&begun).into());
         }
-        let error = Error::new(
-            Kind::NotFound,
-            "there is no such member",
-            "See the names with `wds ls --members`",
-        );
-        Err(error.in_shard(&self.source).in_member(self.name.as_encoded_bytes()).into())
+        Err(self.not_found("See the names with `wds ls --members`").into())
+    }
+
+    /// A view has samples and no members, so the name is a key, a dot and a field.
+    fn write_from_view(mut self, shards: ShardList) -> Outcome {
+        (self.flags.0.members, self.flags.0.verify_checksums) = (false, true);
+        let wanted = without_dot_slash(self.name.as_encoded_bytes());
+        let mut loader = Loader::new(shards.read_whole(), &self.flags.0)?;
+        while let Some(batch) = report::next_batch(&mut loader)? {
+            let found = batch.into_iter().find_map(|sample| {
+                let field = wanted.strip_prefix(without_dot_slash(sample.key()))?;
+                sample.get(field.strip_prefix(b".")?.to_ascii_lowercase())
+            });
+            if let Some(bytes) = found {
+                let mut output = Output::new();
+                return Ok(output.bytes(bytes).and_then(|()| output.flush())?);
+            }
+        }
+        Err(self.not_found("See the keys and fields with `wds ls`").into())
+    }
+
+    fn not_found(&self, remedy: &str) -> Error {
+        let error = Error::new(Kind::NotFound, "there is no such member", remedy);
+        error.in_shard(&self.source).in_member(self.name.as_encoded_bytes())
     }
 
     /// Damage that is skipped must not pass for the member's end.

@@ -6,7 +6,7 @@ use std::io;
 use indicatif::DecimalBytes;
 use serde::Serialize;
 use wds_core::survey::FieldSizes;
-use wds_core::{Counters, Format, Manifest};
+use wds_core::{Counters, Format, Manifest, ShardList};
 use wds_io::Record;
 use wds_io::tools::{check_size, outline};
 
@@ -43,6 +43,16 @@ struct Summary {
     compression: BTreeSet<&'static str>,
     fields: BTreeMap<String, FieldSummary>,
     classes: Vec<String>,
+    #[serde(flatten)]
+    view: Option<ViewSummary>,
+}
+
+#[derive(Default, Serialize)]
+struct ViewSummary {
+    /// In the shards that the view uses, selected or not.
+    stored_samples: u64,
+    companions: u64,
+    measures: Vec<String>,
 }
 
 #[derive(Default, Serialize)]
@@ -63,8 +73,16 @@ impl Info {
     pub fn run(self) -> Outcome {
         let (shards, options) = (self.flags.resolve(&self.sources)?, &self.flags.0);
         report::warn(shards.warnings());
+        if !options.fields.is_empty() {
+            shards.refuse_views("described by some of its fields", "Leave `fields` out")?;
+        }
+        let measures: BTreeSet<_> = shards.manifests().flat_map(Manifest::measures).collect();
         let mut summary = Summary {
             classes: shards.classes().unwrap_or_default().to_vec(),
+            view: shards.has_view().then(|| ViewSummary {
+                measures: measures.into_iter().cloned().collect(),
+                ..ViewSummary::default()
+            }),
             ..Summary::default()
         };
         let described =
@@ -74,7 +92,7 @@ impl Info {
             && options.fields.is_empty()
         {
             for shard in shards.iter() {
-                match check_size(&shard) {
+                match shard.layers().try_for_each(|layer| check_size(&layer)) {
                     Err(error) if options.skips(&error) => report::say("warning", &error),
                     checked => checked.map(|()| {
                         shard.record().into_iter().for_each(|record| summary.add(record))
@@ -84,24 +102,33 @@ impl Info {
         } else {
             let (mut sizes, mut counters) =
                 (BTreeMap::<String, FieldSizes>::new(), Counters::default());
-            outline(&shards, options, Progress::new().shared(), |outline| {
-                summary.add(&outline.indexed()?.record);
-                outline
-                    .fields()
-                    .into_iter()
-                    .for_each(|(name, more)| sizes.entry(name).or_default().merge(more));
-                counters.add(outline.counters());
+            outline(&shards, options, Progress::new().shared(), |layers| {
+                let listed = layers[0].shard().record().filter(|_| shards.has_view());
+                summary.add(listed.unwrap_or(&layers[0].indexed()?.record));
+                for outline in layers {
+                    for (name, more) in outline.fields() {
+                        sizes.entry(name).or_default().merge(more);
+                    }
+                    counters.add(outline.counters());
+                }
                 Ok(())
             })?;
-            for (field, FieldSizes { total, smallest, largest, .. }) in
-                summary.fields.values_mut().zip(sizes.into_values())
-            {
+            for (name, FieldSizes { total, smallest, largest, .. }) in sizes {
+                let field = summary.fields.entry(name).or_default();
                 field.sizes = Some(Sizes { bytes: total, smallest, largest });
             }
+            // A survey counts the samples that a view leaves out as skipped.
+            counters.skipped_samples =
+                counters.skipped_samples.saturating_sub(unselected_in_all_layers(&shards));
             report::summarize(&counters);
         }
         Ok(Output::report(self.json, &summary, |output| summary.print(output))?)
     }
+}
+
+fn unselected_in_all_layers(shards: &ShardList) -> u64 {
+    let layers = shards.manifests().flat_map(Manifest::records).flat_map(Record::layers);
+    layers.map(|layer| layer.stored_samples() - layer.samples()).sum()
 }
 
 impl Summary {
@@ -113,6 +140,10 @@ impl Summary {
         self.shards += 1;
         self.samples = self.samples.saturating_add(samples);
         self.bytes = self.bytes.saturating_add(record.size().unwrap_or(0));
+        if let Some(view) = &mut self.view {
+            view.stored_samples = view.stored_samples.saturating_add(record.stored_samples());
+            view.companions += record.companions().len() as u64;
+        }
         self.compression.insert(record.compression().map_or("none", Format::name));
         for (name, count) in record.fields() {
             let field = self.fields.entry(name.to_owned()).or_default();
@@ -131,6 +162,12 @@ impl Summary {
             "size     {}, compression: {compression}",
             DecimalBytes(self.bytes)
         ))?;
+        if let Some(ViewSummary { stored_samples, companions, measures }) = &self.view {
+            output.line(format_args!(
+                "view     of {stored_samples} stored samples, with {companions} companion shards"
+            ))?;
+            measures.iter().try_for_each(|name| output.line(format_args!("measure  {name}")))?;
+        }
         if !self.classes.is_empty() {
             let shown = self.classes[..self.classes.len().min(MOST_SHOWN)].join(", ");
             let more = if self.classes.len() > MOST_SHOWN { ", ..." } else { "" };

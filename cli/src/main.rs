@@ -18,6 +18,8 @@ mod progress;
 mod repack;
 mod report;
 mod view;
+#[cfg(feature = "views")]
+mod views;
 mod writing;
 
 use std::process::ExitCode;
@@ -47,6 +49,9 @@ enum Command {
     Index(index::Index),
     Check(check::Check),
     Repack(repack::Repack),
+    #[cfg(feature = "views")]
+    #[command(flatten)]
+    Views(views::Command),
     View(view::View),
     /// Print the script that completes wds commands in a shell.
     Completions {
@@ -67,6 +72,8 @@ fn run(command: Command) -> Outcome {
         Command::Index(index) => index.run(),
         Command::Check(check) => check.run(),
         Command::Repack(repack) => repack.run(),
+        #[cfg(feature = "views")]
+        Command::Views(command) => command.run(),
         Command::View(view) => view.run(),
         Command::Completions { shell } => print_completions(shell),
     }

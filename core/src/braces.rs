@@ -185,7 +185,7 @@ pub(crate) fn parse_pattern(text: &str) -> Result<Pattern> {
 }
 
 /// For the brace lists inside other programs' indexes.
-pub(crate) fn expand_braces(text: &str, options: &Options) -> Result<Vec<String>> {
+pub fn expand_braces(text: &str, options: &Options) -> Result<Vec<String>> {
     let pattern = parse_pattern(text)?;
     options.check_shard_count(pattern.count())?;
     Ok((0..pattern.count()).map(|number| pattern.get(number)).collect())

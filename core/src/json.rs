@@ -58,7 +58,11 @@ impl<'de> Deserialize<'de> for Count {
             }
 
             fn visit_f64<E: Error>(self, number: f64) -> Result<u64, E> {
-                self.visit_str(&number.to_string())
+                // Printing a float would add 6 KB to a browser's download.
+                let whole = Some(number as u64).filter(|whole| *whole as f64 == number);
+                whole.filter(|whole| *whole < u64::MAX).ok_or_else(|| {
+                    E::custom("this number is no count, which is whole and 0 or more")
+                })
             }
 
             fn visit_str<E: Error>(self, text: &str) -> Result<u64, E> {

@@ -27,6 +27,7 @@ mod error;
 #[cfg(feature = "native")]
 #[doc(hidden)]
 pub mod gather;
+mod generator;
 mod group;
 mod json;
 mod loader;
@@ -55,6 +56,8 @@ pub use bytes::Bytes;
 pub use compress::Format;
 pub use counters::Counters;
 pub use error::{Class, Error, Kind, Result, Warning};
+#[doc(hidden)]
+pub use generator::Generator;
 pub use loader::{Demand, Loader, Next, Position, Read, ReadId};
 #[doc(hidden)]
 pub use loader::{Hint, Hole, Picks, Rows};
@@ -62,7 +65,7 @@ pub use manifest::Manifest;
 pub use options::Options;
 #[doc(hidden)]
 pub use order::{
-    Generator, Permutation, augmentation_seed,
+    Permutation, augmentation_seed,
     state::{is_state, state_epoch},
 };
 pub use parser::{Parser, Pulled};

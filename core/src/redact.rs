@@ -31,7 +31,7 @@ fn redact_url(url: &str) -> String {
 
 fn redact_command(command: &str) -> String {
     let names_secret =
-        |text: &str| SECRET_WORDS.iter().any(|word| text.to_lowercase().contains(word));
+        |text: &str| SECRET_WORDS.iter().any(|word| text.to_ascii_lowercase().contains(word));
     let is_secret_flag = |flag: &str| {
         SECRET_FLAGS.contains(&flag)
             || flag.starts_with('-') && (names_secret(flag) || flag.ends_with("-user"))

@@ -10,6 +10,7 @@ use smallvec::SmallVec;
 
 use crate::Shard;
 use crate::buffer::Buffer;
+use crate::options::Arranged;
 
 /// The samples of one stretch of a shard. Sharing it costs a sample one count and no allocation.
 pub(crate) struct Store {
@@ -21,6 +22,8 @@ pub(crate) struct Store {
     pub samples: SmallVec<[SampleRecord; 1]>,
     pub fields: SmallVec<[FieldRecord; 3]>,
     pub streamed: Option<Box<Streamed>>,
+    /// If its sample is joined from these, its payloads are all of theirs, counted end to end.
+    parts: Vec<Sample>,
 }
 
 /// How a sample stands to a large member that is delivered in pieces.
@@ -63,6 +66,7 @@ impl Store {
             samples: SmallVec::new(),
             fields: SmallVec::new(),
             streamed: None,
+            parts: Vec::new(),
         }
     }
 
@@ -96,11 +100,32 @@ impl Store {
             + self.chunk.as_ref().map_or(0, Bytes::len)
             + self.own.capacity()
             + heap_size(&self.samples)
-            + heap_size(&self.fields);
+            + heap_size(&self.fields)
+            + self.parts.iter().map(|part| part.memory as usize).sum::<usize>();
         let memory = (memory / count.max(1) + size_of::<Sample>()) as u64;
         std::iter::repeat_n(Arc::new(self), count)
             .enumerate()
             .map(move |(position, store)| Sample { store, position, memory })
+    }
+
+    /// The sample of a store from [`Sample::store_for_joining`]. No payload is copied.
+    pub fn joining(self, parts: Vec<Sample>) -> Option<Sample> {
+        Self { parts, ..self }.into_samples().next()
+    }
+
+    #[inline]
+    fn data(&self, range: &Range<usize>) -> &[u8] {
+        if self.parts.is_empty() {
+            return &self.payloads()[range.clone()];
+        }
+        let mut start = 0;
+        for payloads in self.parts.iter().map(|part| part.store.payloads()) {
+            if range.end - start <= payloads.len() {
+                return &payloads[range.start - start..range.end - start];
+            }
+            start += payloads.len();
+        }
+        &[]
     }
 
     #[inline]
@@ -152,7 +177,8 @@ impl Sample {
         self.shard().url()
     }
 
-    /// The sample's number in its shard, from 0. Skipped samples have numbers too.
+    /// The sample's number in its shard, from 0. Skipped samples have numbers too, and so have those that
+    /// a view leaves out.
     #[inline]
     pub fn index_in_shard(&self) -> u64 {
         self.record().index
@@ -193,7 +219,8 @@ impl Sample {
     /// An equal sample that keeps only its own bytes alive.
     pub fn detached(self) -> Self {
         let has_little_slack = self.store.own.capacity() <= self.store.own.len() / 4 * 5;
-        if self.store.chunk.is_none() && self.store.samples.len() == 1 && has_little_slack {
+        let has_own_bytes = self.store.chunk.is_none() && self.store.parts.is_empty();
+        if has_own_bytes && self.store.samples.len() == 1 && has_little_slack {
             return self;
         }
         self.with_fields(self.fields().map(|field| (field.name(), field.data())))
@@ -214,6 +241,32 @@ impl Sample {
         }
         store.add_sample(self.key(), self.index_in_shard(), self.offset());
         store.into_samples().next().unwrap_or_else(|| self.clone())
+    }
+
+    /// The fields of all these parts, with their places in a sample that is joined from them.
+    pub(crate) fn fields_end_to_end(parts: &[Self]) -> SmallVec<[Arranged<'_>; 8]> {
+        let (mut fields, mut start) = (SmallVec::new(), 0);
+        for part in parts {
+            for field in part.fields() {
+                let data = &field.record.data;
+                fields.push((field.name(), start + data.start..start + data.end));
+            }
+            start += part.store.payloads().len();
+        }
+        fields
+    }
+
+    /// A store with this sample's key and place, and some of the [joined fields](Self::fields_end_to_end).
+    pub(crate) fn store_for_joining(&self, fields: &[Arranged]) -> Store {
+        let names = fields.iter().map(|(name, _)| name.len() + 1).sum::<usize>();
+        let own = Buffer::with_capacity(names + self.key().len() + 1);
+        let mut store = Store::new(self.store.shard.clone(), own);
+        for (name, data) in fields {
+            let name = store.add_name(name);
+            store.fields.push(FieldRecord { name, data: data.clone() });
+        }
+        store.add_sample(self.key(), self.index_in_shard(), self.offset());
+        store
     }
 
     /// Its share of the bytes that it keeps alive.
@@ -287,7 +340,7 @@ impl<'a> Field<'a> {
     /// The member's bytes.
     #[inline]
     pub fn data(&self) -> &'a [u8] {
-        &self.store.payloads()[self.record.data.clone()]
+        self.store.data(&self.record.data)
     }
 }
 

@@ -7,7 +7,7 @@ use std::time::Duration;
 use wds_core::{Error, Kind, Result};
 
 /// `action` completes "cannot ...".
-pub(crate) fn cannot(action: &str, error: &io::Error) -> Error {
+pub fn cannot(action: &str, error: &io::Error) -> Error {
     let (kind, remedy) = match error.kind() {
         ErrorKind::NotFound | ErrorKind::NotADirectory => {
             (Kind::NotFound, "Check the spelling, the range of numbers and the working folder")

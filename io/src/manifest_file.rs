@@ -60,7 +60,7 @@ impl ManifestFile {
     }
 
     /// Relative, where the two can be moved together.
-    fn listed_address(&mut self, address: &str) -> Result<String> {
+    pub fn listed_address(&mut self, address: &str) -> Result<String> {
         let own = self.path();
         match absolute(address) {
             Some(path) if is_remote(own) => Ok(path),

@@ -1,6 +1,7 @@
 //! Everything that an address can name: files, streams, commands and servers.
 
 use std::fs;
+use std::io::{self, Write};
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
@@ -63,6 +64,32 @@ impl Storage {
             ),
             _ => Stream::Download(self.remote()?.download(address, bytes)?.into()),
         }))
+    }
+
+    /// Copies a file or an object to `out`, without holding it whole.
+    #[doc(hidden)]
+    pub fn copy(&self, address: &str, out: &mut impl Write) -> Result<()> {
+        let not_copied = |error| cannot("copy the file", &error);
+        let mut copy = || match self.open(address, WHOLE)? {
+            Source::File(mut file, _) => io::copy(&mut file, out).map(drop).map_err(not_copied),
+            Source::Stream(mut stream) => {
+                let (pool, interrupt) = (Pool::new(), Interrupt::new().map_err(not_copied)?);
+                while let Some(chunk) = stream.next_chunk(&pool, &interrupt)? {
+                    out.write_all(&chunk).map_err(not_copied)?;
+                }
+                Ok(())
+            }
+        };
+        copy().map_err(|error| error.in_shard(address))
+    }
+
+    /// Whether a file or an object has this address.
+    #[doc(hidden)]
+    pub fn exists(&self, address: &str) -> Result<bool> {
+        match Location::of(address) {
+            Location::Path(path) => Ok(fs::symlink_metadata(&*path).is_ok()),
+            _ => self.has_object(address),
+        }
     }
 
     /// A small file or object, which appears only when it is complete.

@@ -27,6 +27,8 @@ mod scratch;
 mod spec;
 mod value;
 
+#[cfg(feature = "audio")]
+pub use audio::seconds;
 pub use decoder::Decoder;
 pub use edit::{Edit, Map};
 pub use filling::Outcome;

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from ._errors import DataError, Error, IoError, LimitError, ShardWarning, UnsupportedError, UsageError
 from ._native import VERSION, Tensor
 from ._shards import index, tarfile_to_samples
+from ._views import Report, join, measure, select, table
 from ._writers import ShardWriter, TarWriter
 
 if TYPE_CHECKING:
@@ -26,6 +27,7 @@ __all__ = [
     "IndexedDataset",
     "IoError",
     "LimitError",
+    "Report",
     "Sampler",
     "ShardWarning",
     "ShardWriter",
@@ -34,6 +36,10 @@ __all__ = [
     "UnsupportedError",
     "UsageError",
     "index",
+    "join",
+    "measure",
+    "select",
+    "table",
     "tarfile_to_samples",
 ]
 

@@ -1,4 +1,4 @@
-"""Apache Beam transforms that write and read shards. They need the extra `libwds[beam]`."""
+"""Apache Beam transforms that write, read, index, measure and select shards. They need the extra `libwds[beam]`."""
 
 import hashlib
 import math
@@ -9,12 +9,13 @@ from typing import Any, Unpack
 import apache_beam as beam
 
 from . import _native
+from ._beam_views import IndexShards, MeasureShards, SelectShards
 from ._encoding import Encoded, Encoder, encode
 from ._errors import UsageError
 from ._options import Path, ReadingOptions, Sample, Sources, WritingOptions, checked
 from ._sources import Resolved
 
-__all__ = ["ReadShards", "WriteShards"]
+__all__ = ["IndexShards", "MeasureShards", "ReadShards", "SelectShards", "WriteShards"]
 
 # What a member's header and padding take on average.
 _MEMBER_OVERHEAD = 768

@@ -3,9 +3,11 @@
 mod boundary;
 mod dicts;
 mod epoch;
+mod observer;
 mod reader;
 mod shards;
 mod tensor;
+mod views;
 mod writer;
 
 #[pyo3::pymodule]
@@ -17,6 +19,7 @@ mod _native {
         reader::Reader,
         shards::Shards,
         tensor::{Tensor, restore_tensor},
+        views::{Job, Task},
         writer::{Encoder, Writer, encode_arrays, part_names},
     };
 

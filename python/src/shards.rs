@@ -1,25 +1,14 @@
 //! Sources that are resolved once, for all epochs and for forked workers.
 
-use std::sync::{Arc, Mutex};
-
 use pyo3::prelude::*;
-use wds_core::{ShardList, Warning, lock};
-use wds_io::Storage;
-use wds_io::tools::{self, Observer};
+use wds_core::{Error, ShardList};
+use wds_io::{Storage, tools};
 
 use crate::boundary::{Outcome, Settings, interruptibly, options, warn};
+use crate::observer::observed;
 
 #[pyclass(frozen, module = "libwds._native")]
 pub struct Shards(pub ShardList);
-
-#[derive(Default)]
-struct Warnings(Mutex<Vec<Warning>>);
-
-impl Observer for Warnings {
-    fn warn(&self, warning: &Warning) {
-        lock(&self.0).push(warning.clone());
-    }
-}
 
 #[pymethods]
 impl Shards {
@@ -49,13 +38,34 @@ impl Shards {
 
     /// Returns the number of samples.
     fn index(&self, py: Python, output: String, settings: Settings) -> Outcome<u64> {
-        let (shards, options, warnings) =
-            (self.0.clone(), options(&settings)?, Arc::new(Warnings::default()));
+        let (shards, options) = (self.0.clone(), options(&settings)?);
         warn(py, shards.idle_options(&options))?;
-        let observer = warnings.clone();
-        let indexed =
-            interruptibly(py, move || tools::index(&shards, &output, &options, false, observer));
-        warn(py, std::mem::take(&mut *lock(&warnings.0)))?;
-        Ok(indexed?.samples)
+        let indexed = observed(py, move |observer| {
+            tools::index(&shards, &output, &options, false, observer)
+        })?;
+        Ok(indexed.samples)
+    }
+
+    fn index_part(
+        &self,
+        py: Python,
+        number: u64,
+        output: String,
+        settings: Settings,
+    ) -> Outcome<Vec<u8>> {
+        let missing = || Error::usage("the shards have changed meanwhile", "Index them again");
+        let (shard, options) = (self.0.get(number).ok_or_else(missing)?, options(&settings)?);
+        observed(py, move |observer| tools::index_part(shard, &output, &options, observer))
+    }
+
+    fn join_indexed(
+        &self,
+        py: Python,
+        parts: Vec<Vec<u8>>,
+        output: String,
+        settings: Settings,
+    ) -> Outcome<()> {
+        let (shards, options) = (self.0.clone(), options(&settings)?);
+        interruptibly(py, move || tools::join_indexed(&shards, &parts, &output, &options))
     }
 }

@@ -9,10 +9,10 @@ import pytest
 from apache_beam.options.pipeline_options import PipelineOptions
 from apache_beam.runners.portability.fn_api_runner import FnApiRunner, fn_runner
 from apache_beam.testing.util import assert_that, equal_to
-from support import oracle, wds_json
+from support import oracle, read_files, wds_json
 
 import libwds
-from libwds.beam import ReadShards, WriteShards
+from libwds.beam import IndexShards, MeasureShards, ReadShards, SelectShards, WriteShards
 
 
 @pytest.fixture
@@ -89,3 +89,20 @@ def test_a_repeated_key_is_an_error_and_leaves_no_manifest(tmp_path):
     with pytest.raises(Exception, match="key"), in_this_process() as pipeline:
         pipeline | beam.Create([{"__key__": "a", "txt": "x"}] * 2) | WriteShards(tmp_path / "%d.tar")
     assert list(tmp_path.glob("*.json")) == []
+
+
+def test_indexing_measuring_and_selecting_give_the_files_of_one_machine(two_processes, shards, tmp_path):
+    one, many = tmp_path / "one", tmp_path / "many"
+    choice = {"where": "letters > 6", "fraction": 0.5, "seed": 3}
+    libwds.index(shards, one / "all.json")
+    libwds.measure(one / "all.json", one / "sized.json", {"letters": "length(txt)"})
+    libwds.select(one / "sized.json", one / "some.json", **choice)
+    with two_processes as pipeline:
+        last = (
+            pipeline
+            | IndexShards(shards, many / "all.json")
+            | MeasureShards(many / "all.json", many / "sized.json", {"letters": "length(txt)"})
+            | SelectShards(many / "sized.json", many / "some.json", **choice)
+        )
+        assert_that(last, equal_to([str(many / "some.json")]))
+    assert read_files(many) == read_files(one)

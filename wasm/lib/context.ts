@@ -15,7 +15,7 @@ export const CHECKING: Options = { refuse_zero_tail: true };
 export const IN_STORED_ORDER: Options = { memory_budget: 64_000_000 };
 
 export class Context {
-  readonly recent = new RecentBytes();
+  readonly #layers: Context[] = [];
   #checker: core.Checker | undefined;
 
   constructor(
@@ -23,7 +23,32 @@ export class Context {
     readonly options: Options,
     readonly storage: Storage,
     readonly warn: (warning: WdsError) => void,
+    readonly recent = new RecentBytes(),
   ) {}
+
+  /** For a shard of a view and for each of its companions, a context in which it is a plain file. */
+  layers(number: number): Context[] {
+    const count = this.list.layerCount(number);
+    for (let layer = this.#layers.length; layer < count; layer++) {
+      this.#layers.push(new Context(this.list.layer(layer), this.options, this.storage, this.warn, this.recent));
+    }
+    return this.#layers.slice(0, count);
+  }
+
+  /** The indexes of a view's samples in a shard, unless it has them all. */
+  async selection(number: number): Promise<Float64Array | undefined> {
+    const address = this.list.selectionFile(number);
+    return address === undefined ? undefined : this.list.numbers(number, address, await this.readOrNothing(address));
+  }
+
+  /** The core reports a file that is missing, and can say what it is for. */
+  async readOrNothing(address: string): Promise<Uint8Array> {
+    return readAll(this.storage.source(address), 0, Infinity).catch((thrown) => {
+      const error = readFailure(thrown, address);
+      if (error.kind !== "not_found") throw error;
+      return new Uint8Array();
+    });
+  }
 
   /** It hears of each shard as that is first listed to its end. */
   get checker(): core.Checker {
@@ -39,17 +64,16 @@ export class Context {
     );
   }
 
-  /** Uses the scan up, unless it throws. */
-  async judge(checker: core.Checker, number: number, scan: core.Scan): Promise<Finding[]> {
+  /** Uses the scan up, unless it throws. By default, the keys of a view's layers are not judged. */
+  async judge(
+    checker: core.Checker,
+    number: number,
+    scan: core.Scan,
+    withKeys = !this.list.isLayer,
+  ): Promise<Finding[]> {
     const address = this.list.offsets(number);
-    const read = (address: string) =>
-      readAll(this.storage.source(address), 0, Infinity).catch((thrown) => {
-        const error = readFailure(thrown, address);
-        // The checker reports a file that is missing.
-        if (error.kind !== "not_found") throw error;
-      });
-    const offsets = address && (await read(address));
-    return checker.add(number, scan, offsets || new Uint8Array());
+    const offsets = address ? await this.readOrNothing(address) : new Uint8Array();
+    return checker.add(withKeys ? number : undefined, scan, offsets);
   }
 
   loader(options: Options, prepare: (machine: core.Machine) => void): Loader {

@@ -1,14 +1,16 @@
 import { firstWhere } from "./catalog.js";
+import { checkShard } from "./check.js";
 import { Context, MOST_FINDINGS } from "./context.js";
 import { core, settings } from "./core.js";
 import { type Finding, WdsError } from "./errors.js";
+import { FileShard } from "./file-shard.js";
 import type { Options } from "./generated/options.js";
 import type { Loader } from "./loader.js";
 import { Plan } from "./plan.js";
 import type { Sample } from "./sample.js";
-import { Scanner } from "./scanner.js";
-import { Shard } from "./shard.js";
+import type { Shard } from "./shard.js";
 import type { Storage } from "./storage.js";
+import { ViewShard } from "./view-shard.js";
 
 const MOST_WARNINGS = 10_000;
 
@@ -79,9 +81,15 @@ export class Dataset implements AsyncIterable<Sample> {
   }
 
   shard(number: number): Shard {
-    const shard = this.#shards.get(number) ?? new Shard(this.#context, number, this.counts?.[number]);
+    const shard = this.#shards.get(number) ?? this.#newShard(number);
     this.#shards.set(number, shard);
     return shard;
+  }
+
+  #newShard(number: number): Shard {
+    const [context, count] = [this.#context, this.counts?.[number]];
+    const isPlain = context.list.layerCount(number) === 1 && !context.list.selectionFile(number);
+    return isPlain ? new FileShard(context, number, count) : new ViewShard(context, number, count ?? 0);
   }
 
   [Symbol.asyncIterator](): AsyncGenerator<Sample> {
@@ -149,19 +157,13 @@ export class Dataset implements AsyncIterable<Sample> {
     const context = this.#context;
     const checker = context.newChecker(options, max_findings);
     const findings: Finding[] = [];
-    let scanner: Scanner | undefined;
     try {
       for (let number = 0; number < this.shardCount; number++) {
-        const url = this.url(number);
-        scanner = new Scanner(checker.scan(context.list, number, false), context.storage.source(url), url, true);
-        do signal?.throwIfAborted();
-        while (await scanner.step());
-        findings.push(...(await context.judge(checker, number, scanner.scan)));
+        findings.push(...(await checkShard(context, checker, number, signal)));
         onProgress?.(number + 1);
       }
       return { findings: findings.concat(checker.finish()), samples: checker.samples };
     } finally {
-      scanner?.close();
       checker.free();
     }
   }

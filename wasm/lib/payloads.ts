@@ -21,20 +21,31 @@ interface Run {
   bytes?: Promise<Bytes>;
 }
 
-export class Payloads {
+export abstract class Payloads {
+  /** Give them in stored order. */
+  abstract read(wanted: readonly Wanted[], signal?: AbortSignal): Promise<Bytes[]>;
+
+  /** One whole payload. That of a plain file is not even read. */
+  abstract blob(entry: Entry, field: Field, type?: string, signal?: AbortSignal): Promise<Blob>;
+
+  /** Lets go of what it holds of a compressed shard. */
+  abstract close(): void;
+}
+
+/** @internal */
+export class FilePayloads extends Payloads {
   readonly #cursor: Cursor;
 
-  /** @internal */
   constructor(
     private readonly address: string,
     private readonly source: Source,
     private readonly isCompressed: () => boolean,
     samples: () => AsyncGenerator<Sample>,
   ) {
+    super();
     this.#cursor = new Cursor(samples);
   }
 
-  /** Give them in stored order. */
   async read(wanted: readonly Wanted[], signal?: AbortSignal): Promise<Bytes[]> {
     let run: Run | undefined;
     const reads = wanted.map(({ entry, field, length = Infinity }) => {
@@ -52,7 +63,6 @@ export class Payloads {
     return Promise.all(reads.map((read) => read()));
   }
 
-  /** One whole payload. That of a plain file is not even read. */
   async blob(entry: Entry, field: Field, type = "", signal?: AbortSignal): Promise<Blob> {
     const start = this.#placeOf(field);
     if (this.source.blob && start !== undefined) return this.source.blob.slice(start, start + field.size, type);
@@ -64,7 +74,6 @@ export class Payloads {
     return new Blob(parts, { type });
   }
 
-  /** Lets go of what it holds of a compressed shard. */
   close(): void {
     this.#cursor.close();
   }

@@ -1,7 +1,7 @@
 //! Resolved sources.
 
 use wasm_bindgen::prelude::*;
-use wds_core::manifest::offsets;
+use wds_core::manifest::{Record, offsets};
 use wds_core::source::{self, Entry, Surroundings};
 use wds_core::{Error, Kind, Result, Shard, ShardList};
 
@@ -44,19 +44,63 @@ fn not_fetched() -> Error {
     Error::new(Kind::Internal, "the host has yet to fetch this", "Resolve the sources again")
 }
 
-/// The shards of a dataset.
+/// The shards of a dataset, or one layer of each: 0 for its own file, and then a view's companions.
 #[wasm_bindgen]
-pub struct List(pub(crate) ShardList);
+pub struct List(pub(crate) ShardList, Option<usize>);
 
 #[wasm_bindgen]
 impl List {
     pub fn resolve(sources: Vec<String>, settings: Vec<String>, host: &Host) -> Outcome<List> {
-        Ok(Self(ShardList::resolve(sources, &options(&settings)?, host)?))
+        Ok(Self(ShardList::resolve(sources, &options(&settings)?, host)?, None))
     }
 
     #[wasm_bindgen(js_name = takeOver)]
     pub fn take_over(text: &str, settings: Vec<String>) -> Outcome<List> {
-        Ok(Self(ShardList::take_over(text, &options(&settings)?)?))
+        Ok(Self(ShardList::take_over(text, &options(&settings)?)?, None))
+    }
+
+    pub fn layer(&self, layer: usize) -> List {
+        Self(self.0.clone(), Some(layer))
+    }
+
+    #[wasm_bindgen(getter, js_name = isLayer)]
+    pub fn is_layer(&self) -> bool {
+        self.1.is_some()
+    }
+
+    #[wasm_bindgen(js_name = layerCount)]
+    pub fn layer_count(&self, number: f64) -> Outcome<usize> {
+        Ok(self.shard(number)?.record().map_or(1, |record| 1 + record.companions().len()))
+    }
+
+    /// The samples in the file, whatever a view selects.
+    #[wasm_bindgen(js_name = storedCount)]
+    pub fn stored_count(&self, number: f64) -> Outcome<Option<f64>> {
+        Ok(self.shard(number)?.record().map(|record| record.stored_samples() as f64))
+    }
+
+    #[wasm_bindgen(js_name = selectionFile)]
+    pub fn selection_file(&self, number: f64) -> Outcome<Option<String>> {
+        let shard = self.shard(number)?;
+        Ok(shard.record().and_then(Record::selection).map(|it| it.file.address().into()))
+    }
+
+    #[wasm_bindgen(js_name = measureFiles)]
+    pub fn measure_files(&self, number: f64) -> Outcome<Vec<String>> {
+        let shard = self.shard(number)?;
+        let files = shard.record().map_or(&[][..], Record::measures);
+        Ok(files.iter().map(|file| file.address().into()).collect())
+    }
+
+    /// The numbers in one of a shard's side files.
+    pub fn numbers(&self, number: f64, address: &str, content: &[u8]) -> Outcome<Vec<f64>> {
+        let shard = self.shard(number)?;
+        let Some(record) = shard.record() else { return Ok(Vec::new()) };
+        let mut files = record.measures().iter().chain(record.selection().map(|it| &it.file));
+        let Some(file) = files.find(|file| file.address() == address) else {
+            return Ok(Vec::new());
+        };
+        Ok(file.decode_all(record.samples(), content)?.into_iter().map(|it| it as f64).collect())
     }
 
     #[wasm_bindgen(getter)]
@@ -96,7 +140,8 @@ impl List {
     pub(crate) fn shard(&self, number: f64) -> Outcome<Shard> {
         let number = whole(number)?;
         let problem = || format!("there is no shard {number} among {}", self.0.len());
-        Ok(self.0.get(number).ok_or_else(|| Error::usage(problem(), "Count the shards from 0"))?)
+        let layer = self.0.get(number).and_then(|shard| shard.layers().nth(self.1.unwrap_or(0)));
+        Ok(layer.ok_or_else(|| Error::usage(problem(), "Count the shards from 0"))?)
     }
 }
 

@@ -108,14 +108,27 @@ impl Checker {
         Ok(Self(survey::Checker::new(list.0.clone(), &options(&settings)?, whole(most_alike)?)?))
     }
 
-    pub fn scan(&self, list: &List, number: f64, lists: bool) -> Outcome<Scan> {
-        let survey = self.0.surveys()(list.shard(number)?)?;
+    pub fn scan(
+        &self,
+        list: &List,
+        number: f64,
+        lists: bool,
+        selection: Option<Vec<f64>>,
+    ) -> Outcome<Scan> {
+        let mut survey = self.0.surveys()(list.shard(number)?)?;
+        if let Some(indexes) = selection {
+            survey = survey.choosing(indexes.into_iter().map(|index| index as u64).collect());
+        }
         Ok(Scan(if lists { survey.listing() } else { survey }))
     }
 
-    /// Uses the scan up.
-    pub fn add(&mut self, number: f64, scan: Scan, offsets_file: &[u8]) -> Vec<JsValue> {
-        findings_to_js(self.0.add(number as u64, &scan.0.into_outline(), offsets_file))
+    /// Uses the scan up. Without the shard's number, it judges the file and not its keys.
+    pub fn add(&mut self, number: Option<f64>, scan: Scan, offsets_file: &[u8]) -> Vec<JsValue> {
+        let outline = scan.0.into_outline();
+        findings_to_js(match number {
+            Some(number) => self.0.add(number as u64, &outline, offsets_file),
+            None => self.0.judge_companion(&outline, offsets_file),
+        })
     }
 
     #[wasm_bindgen(getter)]

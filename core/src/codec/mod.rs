@@ -14,7 +14,7 @@ pub use array::{Array, Element};
 #[cfg(feature = "native")]
 pub use encode::encode_arrays;
 #[doc(hidden)]
-pub use errors::bad_field;
+pub use {errors::bad_field, npy::npy_shape};
 
 use crate::{Error, Options, Result, compress};
 use errors::as_bad_field;

@@ -25,6 +25,13 @@ pub(super) fn decode(bytes: &[u8]) -> Result<Array<'_>> {
     Ok(array)
 }
 
+/// An array's shape, from the start of its bytes.
+pub fn npy_shape(start: &[u8]) -> Result<Vec<u64>> {
+    let header = start.strip_prefix(MAGIC).and_then(split_header);
+    let shape = header.and_then(|(header, _)| value_of(header, "shape")).and_then(shape);
+    shape.ok_or_else(|| bad_field("this is no .npy array, or its header is cut short"))
+}
+
 fn split_header(bytes: &[u8]) -> Option<(&[u8], &[u8])> {
     match *bytes {
         [1, _, a, b, ref rest @ ..] => rest.split_at_checked(u16::from_le_bytes([a, b]).into()),

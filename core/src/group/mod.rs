@@ -24,13 +24,13 @@ use crate::budget::{Allowance, Budget};
 use crate::buffer::Recycler;
 use crate::error::REPLACE_SHARD;
 use crate::manifest::changed;
-use crate::options::{OnDuplicate, OnMissing, Selection, Split};
+use crate::options::{FieldList, OnDuplicate, OnMissing, SKIPPED_FOR_FIELD, Split};
 use crate::sample::Piece;
 use crate::tar::{Member, MemberKind, Payload};
 use crate::{Error, Kind, Options, Result, Shard, Warning};
 use catalog::LONGEST_LABEL;
 use draft::Draft;
-use pack::{Delivered, Packer};
+use pack::Packer;
 use pieces::Cutter;
 use tally::Tally;
 
@@ -41,7 +41,7 @@ pub(crate) const SAMPLES_LEFT_OUT: &str =
 /// What the parsers of one loader share: the checked options, the budget, and idle buffers.
 pub(crate) struct Rules {
     pub options: Options,
-    selection: Selection,
+    pub fields: FieldList,
     pub budget: Arc<Budget>,
     recycler: Arc<Recycler>,
 }
@@ -53,13 +53,23 @@ impl Rules {
 
     pub fn within(options: &Options, budget: Arc<Budget>) -> Result<Arc<Self>> {
         options.validate()?;
-        let selection = Selection::parse(if options.members { "" } else { &options.fields })?;
+        let fields = FieldList::parse(if options.members { "" } else { &options.fields })?;
         Ok(Arc::new(Self {
             options: options.clone(),
-            selection,
+            fields,
             recycler: Arc::new(Recycler::new(budget.clone())),
             budget,
         }))
+    }
+
+    /// The rules for a shard that holds only a part of each sample. `fields` applies to the whole.
+    pub fn for_parts(&self) -> Arc<Self> {
+        Arc::new(Self {
+            options: self.options.clone(),
+            fields: FieldList { is_sieve: true, ..self.fields.clone() },
+            recycler: self.recycler.clone(),
+            budget: self.budget.clone(),
+        })
     }
 }
 
@@ -140,7 +150,7 @@ impl Grouper {
         }
         name::split(&link.name, options.key_cut).is_some_and(|(_, field)| {
             name::lower_case(field, &mut self.field);
-            self.rules.selection.wants(&self.field)
+            self.rules.fields.wants(&self.field)
         })
     }
 
@@ -202,7 +212,7 @@ impl Grouper {
             return false;
         }
         self.draft.add_field(&self.field, payload);
-        let is_wanted = self.rules.selection.wants(&self.field);
+        let is_wanted = self.rules.fields.wants(&self.field);
         if is_wanted && payload.size > max_member_size {
             let what = format!("the member has {} bytes", payload.size);
             self.reject(at(member, Error::limit(what, max_member_size, "max_member_size")), chunk);
@@ -266,18 +276,19 @@ impl Grouper {
 
     /// Whether it wants the bytes of the field that it has just taken.
     #[inline]
-    pub fn takes(&self, payload: Payload) -> bool {
-        self.tally.as_ref().is_none_or(|tally| tally.takes(&self.field, payload))
+    pub fn takes(&mut self, payload: Payload) -> bool {
+        self.tally.as_mut().is_none_or(|tally| tally.takes(&self.field, payload))
     }
 
     pub fn largest_payload(&self) -> u64 {
-        if self.tally.is_some() { LONGEST_LABEL } else { self.rules.options.max_member_size }
+        let takes_only_labels = self.tally.as_ref().is_some_and(|tally| !tally.keeps_payloads());
+        if takes_only_labels { LONGEST_LABEL } else { self.rules.options.max_member_size }
     }
 
     #[inline]
     pub fn data(&mut self, bytes: &[u8], chunk: Chunk) {
         if let Some(tally) = &mut self.tally {
-            tally.add_to_label(bytes);
+            tally.add_data(bytes);
         } else if let Some(cutter) =
             self.cutter.as_mut().filter(|_| self.rules.options.streams_members())
         {
@@ -382,33 +393,14 @@ impl Grouper {
     #[inline]
     fn deliver(&mut self, chunk: Chunk) -> bool {
         let spill = self.draft.take_spill();
-        let (draft, selection) = (&self.draft, &self.rules.selection);
-        let mut fields = SmallVec::<[Delivered; 8]>::new();
-        for (number, column) in selection.columns.iter().enumerate() {
-            match column.alternatives.iter().find_map(|name| draft.find(name)) {
-                Some(found) => {
-                    fields.push((
-                        column.rename.as_deref().unwrap_or(draft.name(found)),
-                        draft.data(found),
-                    ));
-                }
-                None if self.rules.options.on_missing == OnMissing::Empty => {
-                    fields.push((column.name(), 0..0))
-                }
-                None => {
-                    drop(fields);
-                    self.missing_field(number, chunk);
-                    return false;
-                }
-            }
-        }
-        if selection.keeps_others {
-            for position in draft.positions() {
-                let name = draft.name(position);
-                if !selection.mentions(name) {
-                    fields.push((name, draft.data(position)));
-                }
-            }
+        let (draft, mut fields) = (&self.draft, SmallVec::new());
+        let field = |position| (draft.name(position), draft.data(position));
+        let (find, all) = (|name: &[u8]| draft.find(name).map(field), draft.positions().map(field));
+        let fills_in = self.rules.options.on_missing == OnMissing::Empty;
+        if let Err(column) = self.rules.fields.arrange(find, all, fills_in, &mut fields) {
+            drop(fields);
+            self.missing_field(column, chunk);
+            return false;
         }
         if self.tally.is_none() {
             self.packer.add(
@@ -424,21 +416,14 @@ impl Grouper {
 
     #[cold]
     fn missing_field(&mut self, column: usize, chunk: Chunk) {
-        const MOST_LISTED: usize = 30;
-        let wanted = self.rules.selection.columns[column].alternatives.join(&b" or "[..]);
-        let seen: Vec<_> =
-            self.draft.positions().take(MOST_LISTED).map(|p| self.draft.name(p)).collect();
-        let problem = format!(
-            "sample \"{}\" has no field {}; its fields are {}",
-            String::from_utf8_lossy(&self.draft.key),
-            String::from_utf8_lossy(&wanted),
-            String::from_utf8_lossy(&seen.join(&b", "[..])),
-        );
-        let remedy = "Correct `fields`, or set `on_missing` to skip or empty";
-        let error = Error::new(Kind::MissingField, problem, remedy).at(self.draft.offset);
+        let draft = &self.draft;
+        let error = self
+            .rules
+            .fields
+            .missing(column, &draft.key, ("its", &mut draft.positions().map(|at| draft.name(at))))
+            .at(draft.offset);
         if self.rules.options.on_missing == OnMissing::Skip {
-            let remedy = "Such samples are left out: if that is not meant, correct `fields`";
-            self.warn(Kind::MissingField, chunk, || error.with_remedy(remedy));
+            self.warn(Kind::MissingField, chunk, || error.with_remedy(SKIPPED_FOR_FIELD));
         } else {
             self.error(error, chunk);
         }

@@ -1,13 +1,13 @@
 //! Decides where finished samples keep their bytes, so that little is copied and little is kept alive.
 
 use std::mem;
-use std::ops::Range;
 use std::sync::Arc;
 
 use bytes::Bytes;
 
 use super::draft::Draft;
 use crate::buffer::{Buffer, Recycler};
+use crate::options::Arranged;
 use crate::sample::{FieldRecord, Store, Streamed};
 use crate::{Sample, Shard};
 
@@ -27,9 +27,6 @@ impl Chunk<'_> {
     pub const NONE: Self = Self { bytes: &[], shared: None };
 }
 
-/// A field to deliver: its name, and its place in the draft's spill or in the chunk.
-pub(super) type Delivered<'a> = (&'a [u8], Range<usize>);
-
 pub(super) struct Packer {
     /// The samples that lie in the current chunk. Their payloads' ranges point into it.
     shared: Store,
@@ -48,7 +45,7 @@ impl Packer {
     pub fn add(
         &mut self,
         (draft, index): (&Draft, u64),
-        fields: &[Delivered],
+        fields: &[Arranged],
         spill: Option<Buffer>,
         chunk: Chunk,
         out: &mut Vec<Sample>,

@@ -5,6 +5,8 @@ use std::ops::Range;
 pub(crate) enum Span {
     /// All of it is read, and the samples from this one on are wanted.
     From(u64),
+    /// All of it is read, and these samples are wanted. They are in order.
+    Chosen(Vec<u64>),
     /// Only these samples' bytes are read.
     Samples {
         first: u64,
@@ -20,6 +22,7 @@ impl Span {
     pub fn wants(&self, index: u64) -> bool {
         match self {
             Self::From(first) => index >= *first,
+            Self::Chosen(wanted) => wanted.binary_search(&index).is_ok(),
             Self::Samples { offsets, wanted, .. } => {
                 wanted.is_empty()
                     || wanted.len() + 1 == offsets.len()

@@ -104,12 +104,16 @@ impl Tally {
         }
     }
 
-    pub fn takes(&self, field: &[u8], payload: Payload) -> bool {
-        self.catalog.as_ref().is_some_and(|catalog| catalog.is_label(field, payload))
+    pub fn takes(&mut self, field: &[u8], payload: Payload) -> bool {
+        self.catalog.as_mut().is_some_and(|catalog| catalog.takes(field, payload))
     }
 
-    pub fn add_to_label(&mut self, bytes: &[u8]) {
-        self.catalog.iter_mut().for_each(|catalog| catalog.label.extend_from_slice(bytes));
+    pub fn keeps_payloads(&self) -> bool {
+        self.catalog.as_ref().is_some_and(Catalog::keeps_payloads)
+    }
+
+    pub fn add_data(&mut self, bytes: &[u8]) {
+        self.catalog.iter_mut().for_each(|catalog| catalog.add_data(bytes));
     }
 
     pub fn catalogue<'a>(
@@ -122,7 +126,8 @@ impl Tally {
         let fields =
             fields.map(|all| all.map(|(name, payload)| (name.to_vec(), payload)).collect());
         let label = std::mem::take(&mut catalog.label).trim_ascii().to_vec();
-        catalog.entries.push_back(Entry { key: key.to_vec(), index, offset, label, fields });
+        let (key, payloads) = (key.to_vec(), std::mem::take(&mut catalog.payloads));
+        catalog.entries.push_back(Entry { key, index, offset, label, fields, payloads });
     }
 
     pub fn keyed_samples(&self) -> impl Iterator<Item = (&[u8], &Keyed)> {

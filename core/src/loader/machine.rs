@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::assembler::{self, Hole};
 use super::fetcher::Picking;
 use super::notes::Notes;
-use super::order::judge_dealing;
+use super::order::{check_views, judge_dealing};
 use super::pass::{Pass, Progress};
 use super::picks::Picks;
 use super::position::Position;
@@ -138,6 +138,9 @@ impl Loader {
                 "Leave `decode` out",
             ));
         }
+        check_views(&shards, options)?;
+        let whole_members = shards.has_view().then(|| options.with_whole_members());
+        let options = whole_members.as_ref().unwrap_or(options);
         let mut warnings: Vec<_> = shards.warnings().collect();
         // A command that reads whole shards sets options of its own, and has judged the user's.
         if !shards.is_read_whole() {
@@ -428,8 +431,8 @@ impl Loader {
     }
 
     /// Whether the next batch waits for a read that the host has yet to take. A host that limits its
-    /// open reads must make room for this one: a hard link makes a read start over, and mixed
-    /// datasets without offsets each keep one open.
+    /// open reads must make room for this one: a hard link makes a read start over, mixed
+    /// datasets without offsets each keep one open, and a view reads companions beside its shards.
     pub fn awaits_new_read(&self) -> bool {
         self.pass().is_some_and(|pass| pass.fetcher.awaits_new_read())
     }

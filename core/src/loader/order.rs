@@ -6,7 +6,7 @@ use std::mem;
 use crate::order::state::Shape;
 use crate::order::{Deal, Dealt, Reader};
 use crate::plan::{Lane, Portion, Window, no_counts};
-use crate::{Error, Kind, Options, Plan, Result};
+use crate::{Error, Kind, Options, Plan, Result, ShardList};
 
 /// Says what one reader gets. It is asked two things, each at its own pace:
 ///
@@ -164,4 +164,18 @@ pub(super) fn judge_dealing(shard_count: u64, options: &Options) -> Result<Optio
             )
         })
     })
+}
+
+/// Dealing whole shards would give other samples than a view has, so all that needs it is refused.
+pub(super) fn check_views(shards: &ShardList, options: &Options) -> Result<()> {
+    let (what, remedy) = if options.resample {
+        ("resampled", "Leave `resample` off, and set `epoch_samples` for an epoch of any length")
+    } else if options.members {
+        ("read member by member", "Leave `members` off, or name the shards themselves")
+    } else if !shards.has_counts() {
+        ("read together with shards that have no manifest", "Count those with `wds index`")
+    } else {
+        return Ok(());
+    };
+    shards.refuse_views(what, remedy)
 }

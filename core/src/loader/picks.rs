@@ -18,7 +18,7 @@ use crate::{Counters, Parser, Result, Sample, Shard};
 /// A sample whose bytes are known, and not yet asked for.
 pub(super) struct Pick {
     pub shard: Arc<Shard>,
-    pub shard_number: u64,
+    pub file_number: u64,
     pub index: u64,
     pub bytes: Range<u64>,
     /// Where its first header lies.

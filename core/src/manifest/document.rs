@@ -1,21 +1,24 @@
 //! The manifest as JSON. It is a wids index with more members, so one reader serves both.
-
-use std::num::NonZeroU64;
+//!
+//! A view lists its shards under another name, and lacks the version of wids. Programs that know no views
+//! then refuse it, where they would otherwise read the whole shards.
 
 use serde::de::IgnoredAny;
-use serde::{Deserialize, Deserializer, Serialize};
+use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
 use super::foreign::{self, TimmSplit};
+use super::line::{Line, Listed};
 use super::record::lacking;
-use super::{Checksums, Grouping, Manifest, Record, decoded, folder_of, join, malformed};
+use super::{Grouping, Manifest, Record, decoded, folder_of, join, malformed};
 use crate::compact::sorted;
 use crate::json::{Count, Pairs};
 use crate::options::KeyCut;
 use crate::surroundings::Surroundings;
-use crate::{Error, Format, Kind, Options, Result};
+use crate::{Error, Kind, Options, Result};
 
 const VERSION: u64 = 1;
+const VIEW_VERSION: u64 = 2;
 const WIDS_VERSION: u64 = 1;
 
 #[derive(Deserialize)]
@@ -30,6 +33,9 @@ struct Document {
     fields: Option<Box<RawValue>>,
     classes: Option<Box<RawValue>>,
     shardlist: Option<Vec<Listed>>,
+    view_shards: Option<Vec<Listed>>,
+    view_folder: Option<String>,
+    view_measures: Option<Vec<String>>,
     datasets: Option<Vec<Document>>,
     source_url: Option<String>,
     base: Option<String>,
@@ -40,58 +46,6 @@ struct Document {
 #[derive(Deserialize)]
 struct Version {
     wds_version: Count,
-}
-
-#[derive(Deserialize, Serialize)]
-struct Line {
-    url: Box<str>,
-    nsamples: Count,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    filesize: Option<Count>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    compression: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    tarsize: Option<NonZeroU64>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    crc32: Option<u32>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    head_crc32: Option<u32>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    offsets: Option<Box<str>>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    offsets_crc32: Option<Box<str>>,
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    damaged: bool,
-    /// Left out where every sample has all of the manifest's fields.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    fields: Option<Pairs<Count>>,
-}
-
-/// A line becomes a record at once, since there can be millions.
-struct Listed(Record);
-
-impl<'de> Deserialize<'de> for Listed {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let line = Line::deserialize(deserializer)?;
-        let samples = line.nsamples.0;
-        let counts =
-            line.fields.map(|fields| fields.0.into_iter().map(|(name, count)| (name, count.0)));
-        Ok(Self(Record {
-            url: line.url,
-            samples,
-            size: line.filesize.map(|size| size.0),
-            compression: line.compression.as_deref().and_then(Format::named),
-            tar_size: line.tarsize,
-            checksums: line
-                .crc32
-                .zip(line.head_crc32)
-                .map(|(whole, head)| Checksums { whole, head }),
-            offsets: line.offsets,
-            offsets_checksums: line.offsets_crc32,
-            is_damaged: line.damaged,
-            lacking: counts.map(|counts| lacking(samples, counts)),
-        }))
-    }
 }
 
 impl Manifest {
@@ -123,8 +77,7 @@ impl Manifest {
         let mut renamed = self.clone();
         renamed.grouping.get_or_insert(Grouping::of(options));
         for record in &mut renamed.records {
-            record.url = rename(&self.resolved(&record.url)).into();
-            record.offsets = record.offsets().map(|file| rename(&self.resolved(file)).into());
+            record.readdress(self.side_folder(), &mut |address| rename(&self.resolved(address)));
         }
         renamed.to_json(self.is_complete)
     }
@@ -141,10 +94,17 @@ fn parse(
         let records = foreign::timm(splits, options)?;
         return Ok(Manifest { is_subset: true, ..Manifest::foreign(address, records) });
     }
-    if document.shardlist.is_none() && document.datasets.is_none() {
+    let is_view = document.wds_version.is_some_and(|version| version.0 == VIEW_VERSION);
+    if is_view {
+        document.shardlist = document.view_shards.take();
+    } else if document.shardlist.is_none() && document.datasets.is_none() {
         return Ok(Manifest::foreign(address, foreign::open_clip(json)?));
     }
     let mut manifest = Manifest::foreign(address, document.take_records());
+    if is_view {
+        let folder = document.view_folder.ok_or_else(|| malformed("it has no \"view_folder\""))?;
+        manifest.make_view(folder, document.view_measures.unwrap_or_default());
+    }
     if document.wds_version.is_some() {
         manifest.is_complete = document.complete.unwrap_or(true);
         manifest.grouping = Some(Grouping {
@@ -174,10 +134,21 @@ fn parse(
             .and_then(|fields| serde_json::from_str::<Pairs<IgnoredAny>>(fields.get()).ok());
         let mut names = sorted(names.into_iter().flat_map(|names| names.0).map(|(name, _)| name));
         names.dedup();
-        let all = lacking(0, names.into_iter().map(|name| (name, 0)));
-        for record in &mut manifest.records {
-            record.lacking.get_or_insert_with(|| all.clone());
+        let mut usual = lacking(0, []);
+        for record in manifest.records.iter_mut().filter(|record| record.lacking.is_none()) {
+            let own = names.iter().filter(|name| record.fields().all(|(other, _)| other != *name));
+            if !own.clone().eq(usual.iter().map(|(name, _)| name)) {
+                usual = lacking(0, own.map(|name| (name.clone(), 0)));
+            }
+            record.lacking = Some(usual.clone());
         }
+    }
+    let fits = |record: &Record| {
+        (is_view || !record.differs_from_file())
+            && record.measures().len() == manifest.measures.len()
+    };
+    if !manifest.records.iter().all(fits) {
+        return Err(malformed("its lines do not fit its version or its measures"));
     }
     let parts = document.datasets.unwrap_or_default();
     if parts.iter().any(|part| part.weight.is_some()) {
@@ -205,7 +176,7 @@ fn read(json: &str) -> Result<Document> {
         Ok(document) => document.wds_version,
         Err(_) => serde_json::from_str::<Version>(json).ok().map(|only| only.wds_version),
     };
-    if let Some(Count(version)) = version.filter(|version| version.0 != VERSION) {
+    if let Some(Count(version)) = version.filter(|it| !(VERSION..=VIEW_VERSION).contains(&it.0)) {
         return too_new("manifest", version);
     }
     let document = document.map_err(malformed)?;
@@ -222,7 +193,8 @@ impl Document {
             if is_own {
                 record
             } else {
-                Record { checksums: None, offsets: None, lacking: None, ..record }
+                let url = record.url().to_owned();
+                Record { checksums: None, lacking: None, ..record.at(&url, None) }
             }
         };
         self.shardlist.take().unwrap_or_default().into_iter().map(own_or_plain).collect()
@@ -242,7 +214,9 @@ fn records_of_part(
         part =
             decoded(&bytes).and_then(|json| read(&json)).map_err(|error| error.in_shard(&path))?;
     }
-    if part.shardlist.is_none() || part.datasets.is_some() {
+    let is_view = |Listed(record): &Listed| record.differs_from_file();
+    if part.shardlist.as_ref().is_none_or(|all| all.iter().any(is_view)) || part.datasets.is_some()
+    {
         return Err(malformed(
             "each of its datasets must have a shardlist, and no datasets of its own",
         ));
@@ -266,41 +240,28 @@ fn write(manifest: &Manifest, is_complete: bool) -> Vec<u8> {
     }
     let fields = manifest.fields();
     let grouping = manifest.grouping.unwrap_or(Grouping::of(&Options::default()));
+    let is_view = manifest.is_view();
     let members = [
-        ("__kind__", Some(json(&"wids-shard-index-v1"))),
-        ("wids_version", Some(json(&WIDS_VERSION))),
-        ("wds_version", Some(json(&VERSION))),
+        ("__kind__", Some(json(&if is_view { "wds-view" } else { "wids-shard-index-v1" }))),
+        ("wids_version", (!is_view).then(|| json(&WIDS_VERSION))),
+        ("wds_version", Some(json(if is_view { &VIEW_VERSION } else { &VERSION }))),
         ("complete", (!is_complete).then(|| json(&false))),
         ("key_cut", (grouping.key_cut == KeyCut::Last).then(|| json(&"last"))),
         ("on_duplicate", grouping.splits_duplicates.then(|| json(&"split"))),
         ("nsamples", Some(json(&manifest.samples()))),
         ("fields", Some(json(&fields))),
         ("classes", (!manifest.classes.is_empty()).then(|| json(&manifest.classes))),
+        ("view_folder", manifest.view_folder.as_deref().map(|folder| json(&folder))),
+        ("view_measures", (!manifest.measures.is_empty()).then(|| json(&manifest.measures))),
     ];
     let mut text = String::from("{\n");
     for (name, value) in members {
         text.extend(value.map(|value| format!("  \"{name}\": {value},\n")));
     }
-    text += "  \"shardlist\": [";
+    text += if is_view { "  \"view_shards\": [" } else { "  \"shardlist\": [" };
     for (position, record) in manifest.records.iter().enumerate() {
-        let has_all =
-            record.fields().filter(|(_, count)| *count == record.samples).count() == fields.len();
-        let counts =
-            || Pairs(record.fields().map(|(name, count)| (name.into(), Count(count))).collect());
         text += if position == 0 { "\n    " } else { ",\n    " };
-        text += &json(&Line {
-            url: record.url.clone(),
-            nsamples: Count(record.samples),
-            filesize: record.size.map(Count),
-            compression: Some(record.compression.map_or("none", Format::name).into()),
-            tarsize: record.tar_size,
-            crc32: record.checksums.map(|checksums| checksums.whole),
-            head_crc32: record.checksums.map(|checksums| checksums.head),
-            offsets: record.offsets.clone(),
-            offsets_crc32: record.offsets_checksums.clone(),
-            damaged: record.is_damaged,
-            fields: (!has_all).then(counts),
-        });
+        text += &json(&Line::of(record, Some(fields.len())));
     }
     (text + "\n  ]\n}\n").into_bytes()
 }

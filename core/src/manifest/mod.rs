@@ -6,10 +6,12 @@ mod document;
 #[cfg(feature = "native")]
 pub(crate) mod energon;
 mod foreign;
+mod line;
 #[doc(hidden)]
 pub mod offsets;
 mod record;
 pub(crate) mod shard;
+mod side_file;
 
 use std::collections::BTreeMap;
 
@@ -22,6 +24,8 @@ pub use checksum::Checksummer;
 pub use checksum::Checksums;
 pub use record::Record;
 pub(crate) use record::changed;
+#[doc(hidden)]
+pub use {record::Selection, side_file::SideFile};
 
 use crate::options::{KeyCut, OnDuplicate};
 use crate::redact::redact;
@@ -42,6 +46,9 @@ pub struct Manifest {
     /// It is one split of an index that names splits.
     pub(crate) is_subset: bool,
     warnings: Vec<Error>,
+    /// Only a view has one. Its side files lie there.
+    view_folder: Option<String>,
+    measures: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -76,7 +83,25 @@ impl Manifest {
             is_complete: true,
             is_subset: false,
             warnings: Vec::new(),
+            view_folder: None,
+            measures: Vec::new(),
         }
+    }
+
+    /// Makes it a view with these measures, whose side files lie in a folder beside it.
+    #[doc(hidden)]
+    pub fn make_view(&mut self, folder: String, measures: Vec<String>) {
+        (self.view_folder, self.measures) = (Some(folder), measures);
+    }
+
+    /// Whether it is a view, which may leave samples of its shards out, and add fields and measures.
+    pub fn is_view(&self) -> bool {
+        self.view_folder.is_some()
+    }
+
+    /// The names of the numbers that a view stores for each sample.
+    pub fn measures(&self) -> &[String] {
+        &self.measures
     }
 
     /// Where the manifest lies.
@@ -105,15 +130,24 @@ impl Manifest {
     #[doc(hidden)]
     pub fn push(&mut self, mut record: Record) {
         record.share_fields_with(self.records.last());
-        record.offsets_checksums.take_if(|_| record.offsets.is_none());
+        let has_offsets = record.offsets().is_some();
+        record.offsets_checksums.take_if(|_| !has_offsets);
         self.records.push(record);
     }
 
     /// The shard at a position, with its addresses resolved.
     pub fn shard(&self, position: usize) -> Option<Shard> {
-        let record = self.records.get(position)?;
-        let offsets = record.offsets().map(|offsets| self.resolved(offsets));
-        Some(Shard::recorded(record.clone().at(&self.resolved(record.url()), offsets.as_deref())))
+        let mut record = self.records.get(position)?.clone();
+        record.readdress(self.side_folder(), &mut |address| self.resolved(address));
+        Some(Shard::recorded(record))
+    }
+
+    pub(crate) fn names_command_as_folder(&self) -> bool {
+        self.side_folder().starts_with("pipe:")
+    }
+
+    fn side_folder(&self) -> &str {
+        self.view_folder.as_deref().unwrap_or_default()
     }
 
     /// A signature in the manifest's URL may hold for its whole folder, so relative addresses get it too.

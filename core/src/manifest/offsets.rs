@@ -15,7 +15,6 @@ const VERSION: u32 = 1;
 const HEADER_SIZE: u64 = 32;
 /// In numbers. Smaller pages lengthen the manifest, and larger ones each seek.
 const PAGE: u64 = 2048;
-const DIGITS_FOR_PAGE: u64 = 8;
 
 /// A name for the file. The checksum keeps `train/0.tar` apart from `val/0.tar`, and a shard from
 /// the one that it replaces.
@@ -44,12 +43,17 @@ pub(crate) fn encode(record: &mut Record, offsets: impl Iterator<Item = u64>) ->
 
 /// Fails unless the bytes are a whole offsets file for this shard.
 pub fn check(record: &Record, file: &[u8]) -> Result<()> {
+    decode_all(record, file).map(drop)
+}
+
+/// Where all samples begin and the last ends, from the whole file.
+pub fn decode_all(record: &Record, file: &[u8]) -> Result<Vec<u64>> {
     let numbers = file.strip_prefix(&header(record)[..]).ok_or_else(|| unfit(record))?;
-    decode(record, &(0..record.samples()), numbers).map(drop)
+    decode(record, &(0..record.stored_samples()), numbers)
 }
 
 pub(crate) fn file_size(record: &Record) -> u64 {
-    record.samples().saturating_add(1).saturating_mul(8).saturating_add(HEADER_SIZE)
+    record.stored_samples().saturating_add(1).saturating_mul(8).saturating_add(HEADER_SIZE)
 }
 
 /// The part of the file that tells where these samples begin and end.
@@ -67,7 +71,7 @@ pub(crate) fn decode(record: &Record, samples: &Range<u64>, part: &[u8]) -> Resu
     let read = numbers_read_for(record, samples);
     let place = place_of_numbers(&read);
     if samples.start > samples.end
-        || samples.end > record.samples()
+        || samples.end > record.stored_samples()
         || part.len() as u64 != place.end - place.start
         || !matches_checksums(record, read.start, part)
     {
@@ -86,19 +90,19 @@ pub(crate) fn decode(record: &Record, samples: &Range<u64>, part: &[u8]) -> Resu
 
 fn matches_checksums(record: &Record, first_number: u64, pages: &[u8]) -> bool {
     let Some(listed) = record.offsets_checksums.as_deref() else { return true };
-    let first = usize::try_from(first_number / PAGE * DIGITS_FOR_PAGE).unwrap_or(usize::MAX);
+    let first = usize::try_from(first_number / PAGE * 4).unwrap_or(usize::MAX);
     listed.get(first..).is_some_and(|listed| listed.starts_with(&page_checksums(pages)))
 }
 
 /// Whole pages, if they have checksums.
 fn numbers_read_for(record: &Record, samples: &Range<u64>) -> Range<u64> {
     let page = if record.offsets_checksums.is_some() { PAGE } else { 1 };
-    let last = (samples.end / page * page).saturating_add(page - 1).min(record.samples());
+    let last = (samples.end / page * page).saturating_add(page - 1).min(record.stored_samples());
     (samples.start / page * page).min(last)..last.saturating_add(1)
 }
 
-fn page_checksums(numbers: &[u8]) -> String {
-    numbers.chunks(8 * PAGE as usize).map(|page| format!("{:08x}", crc32(page))).collect()
+fn page_checksums(numbers: &[u8]) -> Vec<u8> {
+    numbers.chunks(8 * PAGE as usize).flat_map(|page| crc32(page).to_be_bytes()).collect()
 }
 
 pub(crate) fn unfit(record: &Record) -> Error {
@@ -109,7 +113,8 @@ pub(crate) fn unfit(record: &Record) -> Error {
 
 fn header(record: &Record) -> Vec<u8> {
     let (version, checksum) = (VERSION.to_le_bytes(), checksum(record).to_le_bytes());
-    let (count, size) = (record.samples().to_le_bytes(), record.size().unwrap_or(0).to_le_bytes());
+    let (count, size) =
+        (record.stored_samples().to_le_bytes(), record.size().unwrap_or(0).to_le_bytes());
     [&MAGIC[..], &version, &checksum, &count, &size].concat()
 }
 

@@ -3,43 +3,97 @@
 use std::num::NonZeroU64;
 use std::sync::Arc;
 
-use super::{Checksummer, Checksums};
+use super::{Checksummer, Checksums, SideFile};
 use crate::{Error, Format, Kind, Result};
 
 /// Each field's name, and how many samples lack it. Most shards then have equal lists, and share one.
-pub(super) type Lacking = Arc<[(String, u64)]>;
+pub(super) type Lacking = Arc<Vec<(String, u64)>>;
 
 /// One shard's line in a manifest. Other programs' indexes give only the address and the count.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Record {
-    pub(super) url: Box<str>,
-    pub(super) samples: u64,
+    pub(super) addresses: Addresses,
+    pub(super) stored_samples: u64,
     pub(super) size: Option<u64>,
     pub(super) compression: Option<Format>,
     /// Where the members end, once they are decompressed.
     pub(super) tar_size: Option<NonZeroU64>,
     pub(super) checksums: Option<Checksums>,
-    pub(super) offsets: Option<Box<str>>,
-    /// In hexadecimal, as they are stored.
-    pub(super) offsets_checksums: Option<Box<str>>,
+    /// Four bytes for each page.
+    pub(super) offsets_checksums: Option<Box<[u8]>>,
     pub(super) lacking: Option<Lacking>,
     pub(crate) is_damaged: bool,
+    pub(super) selection: Option<Box<Selection>>,
+    pub(super) additions: Option<Box<Additions>>,
+}
+
+/// That of a shard and that of its offsets file, in one allocation, since there can be millions.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) struct Addresses {
+    joined: Box<str>,
+    /// The length of the second, or [`NO_OFFSETS`].
+    offsets: usize,
+}
+
+const NO_OFFSETS: usize = usize::MAX;
+
+impl Addresses {
+    pub fn new(url: &str, offsets: Option<&str>) -> Self {
+        let joined = [url, offsets.unwrap_or_default()].concat().into();
+        Self { joined, offsets: offsets.map_or(NO_OFFSETS, str::len) }
+    }
+
+    fn split(&self) -> (&str, Option<&str>) {
+        let Some(end) = self.joined.len().checked_sub(self.offsets) else {
+            return (&self.joined, None);
+        };
+        (&self.joined[..end], Some(&self.joined[end..]))
+    }
+}
+
+/// The samples of a shard that belong to a view.
+#[doc(hidden)]
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Selection {
+    /// How many they are.
+    pub samples: u64,
+    /// Their bytes in the decompressed shard.
+    pub size: u64,
+    /// Their indexes in the shard, in rising order.
+    pub file: SideFile,
+}
+
+/// What a view adds to each of its samples in a shard.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(super) struct Additions {
+    /// Each has as many samples, if need be by a selection of its own.
+    pub companions: Vec<Record>,
+    /// One for each of the manifest's measures. The numbers are the bits of floats.
+    pub measures: Vec<SideFile>,
+}
+
+impl Additions {
+    pub fn boxed(mut self) -> Option<Box<Self>> {
+        self.companions.shrink_to_fit();
+        self.measures.shrink_to_fit();
+        (!self.companions.is_empty() || !self.measures.is_empty()).then(|| Box::new(self))
+    }
 }
 
 impl Record {
     pub(super) fn counted(url: &str, samples: u64) -> Self {
-        let url = url.into();
         Self {
-            url,
-            samples,
+            addresses: Addresses::new(url, None),
+            stored_samples: samples,
             size: None,
             compression: None,
             tar_size: None,
             checksums: None,
-            offsets: None,
             offsets_checksums: None,
             lacking: None,
             is_damaged: false,
+            selection: None,
+            additions: None,
         }
     }
 
@@ -72,17 +126,90 @@ impl Record {
     /// The same record under other addresses.
     #[doc(hidden)]
     pub fn at(self, url: &str, offsets: Option<&str>) -> Self {
-        Self { url: url.into(), offsets: offsets.map(Box::from), ..self }
+        Self { addresses: Addresses::new(url, offsets), ..self }
     }
 
     /// The shard's address.
     pub fn url(&self) -> &str {
-        &self.url
+        self.addresses.split().0
     }
 
-    /// The number of samples, including those that a reader will skip.
+    /// The number of samples, including those that a reader will skip. In a view, it counts only
+    /// those that belong to the view.
     pub fn samples(&self) -> u64 {
-        self.samples
+        self.selection().map_or(self.stored_samples, |selection| selection.samples)
+    }
+
+    /// The number of samples in the file, whatever a view selects.
+    pub fn stored_samples(&self) -> u64 {
+        self.stored_samples
+    }
+
+    /// Which samples belong to the view, unless all do.
+    #[doc(hidden)]
+    pub fn selection(&self) -> Option<&Selection> {
+        self.selection.as_deref()
+    }
+
+    /// The shards that hold further fields of its samples.
+    pub fn companions(&self) -> &[Self] {
+        self.additions.as_ref().map_or(&[], |additions| &additions.companions)
+    }
+
+    /// The files of the manifest's [measures](super::Manifest::measures), in their order.
+    #[doc(hidden)]
+    pub fn measures(&self) -> &[SideFile] {
+        self.additions.as_ref().map_or(&[], |additions| &additions.measures)
+    }
+
+    /// The shard itself, and then its companions.
+    #[doc(hidden)]
+    pub fn layers(&self) -> impl Iterator<Item = &Self> {
+        std::iter::once(self).chain(self.companions())
+    }
+
+    /// Whether parsing the file alone would give other samples or fields than the view has.
+    pub(crate) fn differs_from_file(&self) -> bool {
+        self.selection.is_some() || !self.companions().is_empty()
+    }
+
+    /// The same shard with another selection, in which so many samples have each field.
+    #[doc(hidden)]
+    pub fn selecting(self, selection: Option<Selection>, fields: Vec<(String, u64)>) -> Self {
+        let record = Self { selection: selection.map(Box::new), ..self };
+        Self { lacking: Some(lacking(record.samples(), fields)), ..record }
+    }
+
+    /// The same shard with other companions and measures.
+    #[doc(hidden)]
+    pub fn adding(self, companions: Vec<Self>, measures: Vec<SideFile>) -> Self {
+        Self { additions: Additions { companions, measures }.boxed(), ..self }
+    }
+
+    /// Changes every address in it. Side files that have none lie in `folder`.
+    pub(super) fn readdress(&mut self, folder: &str, change: &mut dyn FnMut(&str) -> String) {
+        let (url, offsets) = (change(self.url()), self.offsets().map(&mut *change));
+        self.addresses = Addresses::new(&url, offsets.as_deref());
+        let (companions, measures) = match &mut self.additions {
+            Some(additions) => (&mut additions.companions[..], &mut additions.measures[..]),
+            None => Default::default(),
+        };
+        for file in measures.iter_mut().chain(self.selection.as_mut().map(|it| &mut it.file)) {
+            let address = file.address.take().map(String::from);
+            let address = address.unwrap_or_else(|| format!("{folder}/{}", file.name()));
+            file.address = Some(change(&address).into());
+        }
+        companions.iter_mut().for_each(|companion| companion.readdress(folder, change));
+    }
+
+    /// Whether any of its files is to come from a command.
+    pub(crate) fn names_command(&self) -> bool {
+        let is_command = |address: &str| address.starts_with("pipe:");
+        let files = self.measures().iter().chain(self.selection().map(|it| &it.file));
+        is_command(self.url())
+            || self.offsets().is_some_and(is_command)
+            || files.map(SideFile::address).any(is_command)
+            || self.companions().iter().any(Self::names_command)
     }
 
     /// The file's size in bytes.
@@ -95,19 +222,21 @@ impl Record {
         self.compression
     }
 
-    /// The size of the shard once it is decompressed.
-    pub(crate) fn plain_size(&self) -> Option<u64> {
-        self.compression.and(self.tar_size).map(NonZeroU64::get).or(self.size)
+    /// The size of its [samples](Self::samples) once they are decompressed, without companions.
+    #[doc(hidden)]
+    pub fn plain_size(&self) -> Option<u64> {
+        let whole = self.compression.and(self.tar_size).map(NonZeroU64::get).or(self.size);
+        self.selection().map(|selection| selection.size).or(whole)
     }
 
     /// Where its members end, if it is known to be one archive with no zeros between them.
     pub(crate) fn unbroken_end(&self) -> Option<u64> {
-        self.offsets.as_ref().and(self.tar_size).map(NonZeroU64::get)
+        self.offsets().and(self.tar_size).map(NonZeroU64::get)
     }
 
     /// Whether any of its samples can be read without those before it.
     pub fn is_seekable(&self) -> bool {
-        self.offsets.is_some() && self.size.is_some() && !self.url.starts_with("pipe:")
+        self.offsets().is_some() && self.size.is_some() && !self.url().starts_with("pipe:")
     }
 
     /// Whether errors were skipped while its samples were counted.
@@ -122,13 +251,19 @@ impl Record {
 
     /// The address of the offsets file.
     pub fn offsets(&self) -> Option<&str> {
-        self.offsets.as_deref()
+        self.addresses.split().1
     }
 
-    /// Each field, with the number of samples that have it.
+    /// Each field, with the number of samples that have it. Those of companions come last.
     pub fn fields(&self) -> impl Iterator<Item = (&str, u64)> {
-        let lacking = self.lacking.as_deref().unwrap_or_default().iter();
-        lacking.map(|(name, lacking)| (name.as_str(), self.samples - lacking))
+        self.layers().flat_map(Self::own_fields)
+    }
+
+    /// The same without companions.
+    #[doc(hidden)]
+    pub fn own_fields(&self) -> impl Iterator<Item = (&str, u64)> {
+        let lacking = self.lacking.iter().flat_map(|lacking| lacking.iter());
+        lacking.map(|(name, lacking)| (name.as_str(), self.samples() - lacking))
     }
 
     pub(super) fn share_fields_with(&mut self, other: Option<&Self>) {
@@ -166,10 +301,10 @@ impl Record {
     }
 
     pub(crate) fn check_samples(&self, samples: u64) -> Result<()> {
-        if samples == self.samples {
+        if samples == self.stored_samples {
             return Ok(());
         }
-        Err(changed(format_args!("it holds {samples} samples, not {}", self.samples)))
+        Err(changed(format_args!("it holds {samples} samples, not {}", self.stored_samples)))
     }
 
     /// Fails unless the shard, as it was just measured, is the one that is recorded here.
@@ -177,12 +312,14 @@ impl Record {
     pub fn check_against(&self, found: &Self) -> Result<()> {
         found.size.map_or(Ok(()), |size| self.check_size(size))?;
         found.checksums.map_or(Ok(()), |checksums| self.check_checksums(checksums))?;
-        self.check_samples(found.samples)
+        self.check_samples(found.stored_samples)
     }
 }
 
 pub(super) fn lacking(samples: u64, fields: impl IntoIterator<Item = (String, u64)>) -> Lacking {
-    fields.into_iter().map(|(name, count)| (name, samples.saturating_sub(count))).collect()
+    Arc::new(
+        fields.into_iter().map(|(name, count)| (name, samples.saturating_sub(count))).collect(),
+    )
 }
 
 pub(crate) fn changed(how: impl std::fmt::Display) -> Error {
@@ -190,6 +327,6 @@ pub(crate) fn changed(how: impl std::fmt::Display) -> Error {
     Error::new(
         Kind::Changed,
         problem,
-        "Restore the shard, or bring the manifest up to date with `wds index`",
+        "Restore the shard, or bring the manifest up to date with `wds index` and make its views again",
     )
 }

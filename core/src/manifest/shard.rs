@@ -26,6 +26,13 @@ impl Shard {
         Self { record: Some(Box::new(record)), ..shard }
     }
 
+    /// The shard itself, and then its companions in a view, each as a shard of its own.
+    #[doc(hidden)]
+    pub fn layers(&self) -> impl Iterator<Item = Self> {
+        let companions = self.record().map_or(&[][..], Record::companions);
+        std::iter::once(self.clone()).chain(companions.iter().cloned().map(Self::recorded))
+    }
+
     /// What the manifest that named the shard knows of it.
     pub fn record(&self) -> Option<&Record> {
         self.record.as_deref()
@@ -48,7 +55,8 @@ impl Shard {
     }
 
     /// The part of the address that stays when a dataset is moved.
-    pub(crate) fn file_name(&self) -> &str {
+    #[doc(hidden)]
+    pub fn file_name(&self) -> &str {
         file_name(self.url())
     }
 

@@ -2,13 +2,13 @@
 //! C, C++ and the command line cannot drift apart.
 
 mod environment;
+mod field_list;
 mod idle;
-mod select;
 mod value;
 
 #[doc(hidden)]
 pub use environment::ranks_on_machine;
-pub(crate) use select::Selection;
+pub(crate) use field_list::{Arranged, FieldList, SKIPPED_FOR_FIELD};
 pub use value::{Compress, KeyCut, OnDuplicate, OnError, OnMissing, Split, Tail, parse_size};
 
 use core::time::Duration;
@@ -318,13 +318,17 @@ impl Options {
                 format!("Raise `memory_budget` to {needed} or more{or_else}"),
             ));
         }
-        Selection::parse(&self.fields).map(drop)
+        FieldList::parse(&self.fields).map(drop)
     }
 
     /// The same options for a caller that takes large members in [pieces](crate::Sample::piece).
     #[doc(hidden)]
     pub fn streaming_members(&self) -> Self {
         Self { origins: Origins { streams_members: true, ..self.origins.clone() }, ..self.clone() }
+    }
+
+    pub(crate) fn with_whole_members(&self) -> Self {
+        Self { origins: Origins { streams_members: false, ..self.origins.clone() }, ..self.clone() }
     }
 
     /// Browsers never ask for pieces, and this leaves the code for them out of their download.

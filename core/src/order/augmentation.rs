@@ -1,7 +1,7 @@
 //! Where the random choices for one sample come from.
 
-use super::{Generator, Purpose};
-use crate::{Batch, Options};
+use super::Purpose;
+use crate::{Batch, Generator, Options};
 
 /// The seed for augmenting the sample at a position of a batch. It depends on the seed, the epoch and
 /// the sample's place in the data, so it is the same for any ranks, workers and batch size. Where an

@@ -1,8 +1,8 @@
 //! Which shards one reader gets, and in what order, when nothing is known of their sizes.
 
-use super::{Generator, Permutation, Purpose};
+use super::{Permutation, Purpose};
 use crate::options::Split;
-use crate::{Error, Kind, Options, Result};
+use crate::{Error, Generator, Kind, Options, Result};
 
 /// One worker of one rank. Ranks come first, so that each gets shards before any gets a second.
 #[derive(Clone, Copy)]

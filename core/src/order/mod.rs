@@ -3,7 +3,6 @@
 
 mod augmentation;
 mod deal;
-mod generator;
 mod permutation;
 mod purpose;
 mod shuffle;
@@ -11,7 +10,6 @@ pub(crate) mod state;
 
 pub use augmentation::augmentation_seed;
 pub(crate) use deal::{Deal, Dealt, Reader};
-pub use generator::Generator;
 pub use permutation::Permutation;
 pub(crate) use purpose::Purpose;
 pub(crate) use shuffle::ShuffleBuffer;

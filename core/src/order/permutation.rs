@@ -1,7 +1,7 @@
 //! A shuffle that is computed and not stored, so that any place in it can be asked for directly.
 
-use super::generator::{Generator, mix};
 use crate::compact::sorted;
+use crate::generator::{Generator, mix};
 
 /// A Feistel network on a few bits reaches too few of the permutations, so these are sorted by hash.
 const LARGEST_TABLE: u64 = 256;

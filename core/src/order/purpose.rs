@@ -1,7 +1,6 @@
 //! Gives each kind of random choice a generator of its own, so that no two share a sequence.
 
-use super::Generator;
-use crate::Options;
+use crate::{Generator, Options};
 
 /// What a generator is for. It is hashed into the key, so that no two uses share a sequence.
 #[derive(Clone, Copy)]

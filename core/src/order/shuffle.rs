@@ -1,7 +1,7 @@
 //! The buffer that mixes samples, bounded in samples and in bytes.
 
-use super::{Generator, Purpose, Reader};
-use crate::{Options, Sample};
+use super::{Purpose, Reader};
+use crate::{Generator, Options, Sample};
 
 pub(crate) struct ShuffleBuffer {
     /// Each with its weight.

@@ -13,7 +13,7 @@ use bytes::Bytes;
 use crate::error::REPLACE_SHARD;
 use crate::group::tally::Tally;
 use crate::group::{Alike, Chunk, Grouper, Item, Rules, Span};
-use crate::manifest::Checksummer;
+use crate::manifest::{Checksummer, Record};
 use crate::tar::{Framer, Sink};
 use crate::{Counters, Error, Format, Kind, Options, Result, Sample, Shard, Warning};
 use guard::Guard;
@@ -89,7 +89,12 @@ pub(crate) enum Need {
 
 impl Parser {
     /// A parser at the start of a shard. Of the options, those on order play no part.
+    /// A shard of a view is refused if its file alone does not hold just the view's samples.
     pub fn new(shard: Shard, options: &Options) -> Result<Self> {
+        if shard.record().is_some_and(Record::differs_from_file) {
+            let problem = "this shard belongs to a view, and its file alone gives other samples";
+            return Err(Error::usage(problem, "Read the view with a loader").in_shard(shard.url()));
+        }
         Ok(Self::with_rules(Arc::new(shard), Rules::new(options)?))
     }
 

@@ -17,7 +17,9 @@ pub(crate) const SMALLEST_PICKED_SAMPLE: u64 = 32 << 10;
 pub(crate) struct Census {
     /// The number of each shard's first sample, and at last the total.
     starts: Vec<u64>,
-    is_seekable: Vec<bool>,
+    /// The most files that a sample is joined from.
+    pub layers: u64,
+    pub has_selection: bool,
     pub datasets: Vec<Dataset>,
     pub digest: u64,
 }
@@ -43,8 +45,13 @@ pub(crate) struct Dataset {
 impl Census {
     /// With `is_mixed`, each manifest is a dataset of its own.
     pub fn new(shards: &ShardList, is_mixed: bool) -> Result<Self> {
-        let mut census =
-            Self { starts: vec![0], is_seekable: Vec::new(), datasets: Vec::new(), digest: 0 };
+        let mut census = Self {
+            starts: vec![0],
+            layers: 1,
+            has_selection: false,
+            datasets: Vec::new(),
+            digest: 0,
+        };
         for manifest in shards.manifests() {
             let start = census.samples();
             let fresh = Dataset { samples: start..start, ..Dataset::default() };
@@ -59,7 +66,8 @@ impl Census {
                 }
                 dataset.add(record);
                 census.starts.push(dataset.samples.end);
-                census.is_seekable.push(record.is_seekable());
+                census.layers = census.layers.max(1 + record.companions().len() as u64);
+                census.has_selection |= record.selection().is_some();
                 let checksum = record.checksums().map_or(0, |checksums| checksums.whole.into());
                 let facts = [
                     census.digest,
@@ -69,6 +77,9 @@ impl Census {
                     record.is_seekable().into(),
                 ];
                 census.digest = Generator::keyed(&facts).bits();
+                if let Some(selection) = record.selection() {
+                    census.digest = Generator::keyed(&[census.digest, selection.file.id]).bits();
+                }
             }
             census.datasets.push(dataset);
         }
@@ -89,10 +100,6 @@ impl Census {
         self.starts[shards.end] - self.starts[shards.start]
     }
 
-    pub fn is_seekable(&self, shard: u64) -> bool {
-        self.is_seekable[shard as usize]
-    }
-
     /// The shards that have samples and can only be read from their start.
     pub fn stream_count(&self) -> u64 {
         self.datasets.iter().map(|dataset| dataset.streams.len() as u64).sum()
@@ -104,7 +111,8 @@ impl Dataset {
         let samples = self.samples.end..self.samples.end + record.samples();
         self.samples.end = samples.end;
         let guessed = || u128::from(record.samples()) * u128::from(GUESSED_SAMPLE_SIZE);
-        let bytes = record.plain_size().map_or_else(guessed, u128::from);
+        let size = |layer: &Record| layer.plain_size().map_or_else(guessed, u128::from);
+        let bytes = record.layers().map(size).sum();
         self.bytes += bytes;
         if !samples.is_empty() {
             self.add_sizes(record, bytes);

@@ -87,7 +87,11 @@ impl ShardList {
             for record in manifest.records() {
                 let address = manifest.resolved(record.url());
                 if !listed.insert(FixedState::default().hash_one(&address)) {
-                    let problem = "the manifests list this shard more than once, so its samples come as often";
+                    let problem = if self.has_view() {
+                        "this shard is listed more than once, so samples that belong to several of these views and manifests come as often"
+                    } else {
+                        "the manifests list this shard more than once, so its samples come as often"
+                    };
                     let remedy = "Name each dataset once, or mix them with `weights`";
                     let cause = Error::new(Kind::KeyRepeats, problem, remedy);
                     return Some(Warning::new(cause.in_shard(&address)));

@@ -7,6 +7,8 @@ mod resolve;
 
 use std::sync::Arc;
 
+#[doc(hidden)]
+pub use crate::braces::expand_braces;
 pub use crate::location::Location;
 #[doc(hidden)]
 pub use crate::location::is_shard_name;
@@ -41,6 +43,7 @@ impl ShardList {
     }
 
     /// The same shards, for a loader to read whole and one after another even if they have counts.
+    /// A view is still read by its counts, which alone tell its samples.
     #[doc(hidden)]
     pub fn read_whole(self) -> Self {
         Self { ignores_counts: true, ..self }
@@ -52,7 +55,19 @@ impl ShardList {
 
     /// Whether every shard comes from a manifest, so that epochs can be planned.
     pub fn has_counts(&self) -> bool {
-        !self.ignores_counts && self.manifests().count() == self.parts.len()
+        (!self.ignores_counts || self.has_view()) && self.manifests().count() == self.parts.len()
+    }
+
+    /// Whether any of the sources is a view.
+    pub fn has_view(&self) -> bool {
+        self.manifests().any(Manifest::is_view)
+    }
+
+    /// Fails if any of the sources is a view. `what` completes "a view cannot be ...".
+    #[doc(hidden)]
+    pub fn refuse_views(&self, what: &str, remedy: &str) -> Result<()> {
+        let Some(view) = self.manifests().find(|it| it.is_view()) else { return Ok(()) };
+        Err(Error::usage(format!("a view cannot be {what}"), remedy).in_shard(view.address()))
     }
 
     /// The number of shards.

@@ -5,7 +5,7 @@ use super::{Part, ShardList};
 use crate::braces::{Pattern, parse_pattern};
 use crate::compact::sorted;
 use crate::location::{Location, file_name, is_shard_name, scheme, url_parts};
-use crate::manifest::folder_of;
+use crate::manifest::{Record, folder_of};
 use crate::redact::redact;
 use crate::surroundings::{Entry, Surroundings};
 use crate::{Error, Kind, Manifest, Options, Result, sniff, text};
@@ -240,11 +240,7 @@ impl Resolver<'_> {
             let remedy = "Make a new one from the shards with `wds index`";
             return Err(Error::new(Kind::BadManifest, "this manifest names no shard", remedy));
         }
-        let is_command = |address: &str| address.starts_with("pipe:");
-        if records
-            .iter()
-            .any(|record| is_command(record.url()) || record.offsets().is_some_and(is_command))
-        {
+        if records.iter().any(Record::names_command) || manifest.names_command_as_folder() {
             self.check_command(true)?;
         }
         self.check_room(records.len() as u64)?;

@@ -48,8 +48,26 @@ impl Checker {
     /// Judges the shard with this number. `offsets_file` holds what the host found at the address
     /// that the shard's record gives, if it gives one.
     pub fn add(&mut self, number: u64, outline: &Outline, offsets_file: &[u8]) -> Vec<Finding> {
+        let mut findings = self.judge_file(outline, offsets_file);
+        let shapes = self.shapes.add(&outline.tally, number);
+        self.keys.add(
+            &outline.tally,
+            (&self.shapes, &shapes),
+            (&self.shards, number),
+            &mut findings,
+        );
+        self.samples += outline.tally.keyed.len() as u64;
+        findings.into_list(|cause| cause.in_shard(outline.shard.url()))
+    }
+
+    /// Judges a companion shard of a view. Its keys are those of the shard that it belongs to.
+    pub fn judge_companion(&self, outline: &Outline, offsets_file: &[u8]) -> Vec<Finding> {
+        self.judge_file(outline, offsets_file).into_list(|it| it.in_shard(outline.shard.url()))
+    }
+
+    fn judge_file(&self, outline: &Outline, offsets_file: &[u8]) -> Findings {
         let mut findings = Findings::new(self.most_alike);
-        // The keys are judged below, all of them, and by their fields too. A zero tail that is no
+        // The keys are judged apart, all of them, and by their fields too. A zero tail that is no
         // error has been allowed.
         let is_left_out = |kind, is_error: bool| {
             kind == Kind::KeyReturns || (kind == Kind::ZeroTail && !is_error)
@@ -70,15 +88,7 @@ impl Checker {
         if let Err(error) = compare_with_manifest(outline, offsets_file) {
             findings.add_error(error);
         }
-        let shapes = self.shapes.add(&outline.tally, number);
-        self.keys.add(
-            &outline.tally,
-            (&self.shapes, &shapes),
-            (&self.shards, number),
-            &mut findings,
-        );
-        self.samples += outline.tally.keyed.len() as u64;
-        findings.into_list(|cause| cause.in_shard(outline.shard.url()))
+        findings
     }
 
     /// The whole samples so far.

@@ -35,6 +35,13 @@ pub struct Finding {
     pub count: u64,
 }
 
+impl Finding {
+    /// One that the host has made itself.
+    pub fn error(cause: Error) -> Self {
+        Self { severity: Severity::Error, cause, count: 1 }
+    }
+}
+
 impl From<&Warning> for Finding {
     fn from(warning: &Warning) -> Self {
         let cause = warning.cause().clone();

@@ -96,9 +96,26 @@ impl Survey {
         self
     }
 
+    /// The same survey, in which the samples other than these count as skipped. They are in order.
+    pub fn choosing(mut self, indexes: Vec<u64>) -> Self {
+        self.parser.confine_to(Span::Chosen(indexes));
+        self
+    }
+
+    /// The same [listing](Self::listing), whose entries have the payloads of these fields.
+    pub fn keeping(mut self, fields: Vec<Vec<u8>>) -> Self {
+        self.parser.tally().catalog.get_or_insert_default().kept = fields;
+        self
+    }
+
     /// The oldest entry that has not been taken.
     pub fn next_entry(&mut self) -> Option<Entry> {
         self.parser.tally().catalog.as_mut()?.entries.pop_front()
+    }
+
+    /// Whether an entry waits to be taken.
+    pub fn has_entry(&mut self) -> bool {
+        self.parser.tally().catalog.as_ref().is_some_and(|catalog| !catalog.entries.is_empty())
     }
 
     /// Where in the file the next chunk must start.

@@ -2,10 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use wds_core::{Batch, Generator, Kind, Plan};
+use wds_core::{Generator, Kind, Manifest, Plan};
 
 use crate::host::{Counted, Host, dataset, keys};
 use crate::support::{assert_says, gzip, options};
+use crate::views::{assert_whole, random_view};
 
 #[derive(Clone, Copy, Debug)]
 struct Shape {
@@ -29,13 +30,13 @@ fn run(data: &Counted, order: &str, shape: Shape, state: &[u8], most: u64, sched
         let mut plan = Plan::new(&data.list(&options(&settings)), &options(&settings)).unwrap();
         let mut hosts: Vec<_> = (0..workers)
             .map(|worker| {
-                Host::indexed(data, &format!("{settings} worker={worker}"), schedule + worker)
-                    .unwrap()
+                let open = if schedule.is_multiple_of(3) { Host::picking } else { Host::indexed };
+                open(data, &format!("{settings} worker={worker}"), schedule + worker).unwrap()
             })
             .collect();
         for host in &mut hosts {
             // Without mixing, a host that serves one read at a time must get through.
-            host.makes_room = order.contains("weights");
+            host.makes_room = order.contains("weights") || data.manifests[0].is_view();
             if !state.is_empty() {
                 host.loader.resume(state).unwrap();
                 plan = plan.resumed(state).unwrap();
@@ -53,9 +54,10 @@ fn run(data: &Counted, order: &str, shape: Shape, state: &[u8], most: u64, sched
                 .expect("a batch at every step");
             let planned = plan.batch(rank, step).unwrap();
             assert_eq!(
-                (batch.step(), batch.padding() as u64, numbers(data, &batch)),
+                (batch.step(), batch.padding() as u64, data.numbers(&batch)),
                 (step, planned.padding, planned.samples)
             );
+            assert_whole(data, &batch);
             own.push((keys(&batch), batch.padding()));
         }
         for host in &mut hosts {
@@ -82,13 +84,6 @@ fn run(data: &Counted, order: &str, shape: Shape, state: &[u8], most: u64, sched
     (batches, states.pop_first().unwrap())
 }
 
-fn numbers(data: &Counted, batch: &Batch) -> Vec<u64> {
-    let counts: Vec<_> =
-        data.list(&options("")).iter().map(|shard| shard.record().unwrap().samples()).collect();
-    let before = |shard: &str| counts[..shard.parse().unwrap()].iter().sum::<u64>();
-    batch.into_iter().map(|sample| before(sample.url()) + sample.index_in_shard()).collect()
-}
-
 fn tally(keys: impl IntoIterator<Item = String>) -> BTreeMap<String, u64> {
     let mut counts = BTreeMap::new();
     keys.into_iter().for_each(|key| *counts.entry(key).or_default() += 1);
@@ -97,8 +92,18 @@ fn tally(keys: impl IntoIterator<Item = String>) -> BTreeMap<String, u64> {
 
 #[test]
 fn any_chain_of_restarts_keeps_steps_equal_and_gives_each_sample_once() {
+    assert!(check_restarts(0..500, |data, _| data) > 800);
+}
+
+#[test]
+fn so_it_does_on_views_and_on_views_of_views_with_companions() {
+    assert!(check_restarts(500..800, random_view) > 450);
+}
+
+/// Returns the number of restarts.
+fn check_restarts(seeds: std::ops::Range<u64>, viewed: fn(Counted, u64) -> Counted) -> u64 {
     let mut restarts = 0;
-    for seed in 0..500 {
+    for seed in seeds {
         let generator = &mut Generator::keyed(&[seed]);
         let mut below = |bound| generator.below(bound);
         let counts: Vec<_> = (0..2 + below(5))
@@ -113,6 +118,8 @@ fn any_chain_of_restarts_keeps_steps_equal_and_gives_each_sample_once() {
         );
         let pack = |shard: Vec<u8>| if below(2) < packing { gzip(&shard) } else { shard };
         let data = Counted::in_parts(dataset(&counts).into_iter().map(pack).collect(), &[0, 1]);
+        let data = viewed(data, seed);
+        let samples: u64 = data.manifests.iter().map(Manifest::samples).sum();
         let mix = if is_mixed {
             format!(
                 "weights={},2 epoch_samples={} in_turn={}",
@@ -139,8 +146,7 @@ fn any_chain_of_restarts_keeps_steps_equal_and_gives_each_sample_once() {
         );
         if !is_mixed {
             assert!(
-                whole.len() == counts.iter().sum::<usize>()
-                    && whole.values().all(|count| *count == repeats),
+                whole.len() as u64 == samples && whole.values().all(|count| *count == repeats),
                 "seed {seed}"
             );
         }
@@ -205,7 +211,7 @@ fn any_chain_of_restarts_keeps_steps_equal_and_gives_each_sample_once() {
             "seed {seed}: a sample is repeated"
         );
     }
-    assert!(restarts > 800);
+    restarts
 }
 
 #[test]

@@ -1,5 +1,8 @@
 //! A host for the loader that serves shards from memory, on a random schedule.
 
+use std::collections::BTreeMap;
+
+use wds_core::manifest::Record;
 use wds_core::survey::Survey;
 use wds_core::{
     Batch, Demand, Error, Generator, Hint, Kind, Loader, Manifest, Next, Options, Picks, Read,
@@ -14,6 +17,7 @@ pub struct Host<'a> {
     shards: &'a [Vec<u8>],
     /// The offsets file with address "3.o" is `offsets[3]`.
     offsets: &'a [Vec<u8>],
+    side_files: Option<&'a BTreeMap<String, Vec<u8>>>,
     open: Vec<(Read, usize)>,
     open_picks: Vec<Picks>,
     hints: Vec<Hint>,
@@ -30,11 +34,15 @@ pub struct Host<'a> {
 }
 
 /// Shards with their manifests and offsets files.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct Counted {
     pub shards: Vec<Vec<u8>>,
     pub offsets: Vec<Vec<u8>>,
-    manifests: Vec<Manifest>,
+    pub manifests: Vec<Manifest>,
+    /// Those of a view, by their addresses.
+    pub side_files: BTreeMap<String, Vec<u8>>,
+    /// The indexes of a view's samples, by the address of their shard.
+    pub selections: BTreeMap<String, Vec<u64>>,
 }
 
 impl Counted {
@@ -44,19 +52,38 @@ impl Counted {
 
     /// A new manifest begins at each of these shards.
     pub fn in_parts(shards: Vec<Vec<u8>>, starts: &[usize]) -> Self {
-        let (mut offsets, mut manifests) = (Vec::new(), Vec::new());
-        for (number, shard) in shards.iter().enumerate() {
-            manifests
+        let mut data = Self::default();
+        for (number, shard) in shards.into_iter().enumerate() {
+            data.manifests
                 .extend(starts.contains(&number).then(|| Manifest::new("m.json", &options(""))));
-            let url = number.to_string();
-            let outline =
-                survey(Survey::new(Shard::new(&url), &options("on_error=skip")).unwrap(), shard);
-            let indexed = outline.indexed().unwrap().clone();
-            let address = indexed.offsets.as_ref().map(|_| format!("{url}.o"));
-            manifests.last_mut().unwrap().push(indexed.record.at(&url, address.as_deref()));
-            offsets.push(indexed.offsets.unwrap_or_default());
+            let record = data.store(shard);
+            data.manifests.last_mut().unwrap().push(record);
         }
-        Self { shards, offsets, manifests }
+        data
+    }
+
+    /// Adds a file, which no manifest names yet.
+    pub fn store(&mut self, shard: Vec<u8>) -> Record {
+        let url = self.shards.len().to_string();
+        let outline =
+            survey(Survey::new(Shard::new(&url), &options("on_error=skip")).unwrap(), &shard);
+        let indexed = outline.indexed().unwrap().clone();
+        let address = indexed.offsets.as_ref().map(|_| format!("{url}.o"));
+        self.shards.push(shard);
+        self.offsets.push(indexed.offsets.unwrap_or_default());
+        indexed.record.at(&url, address.as_deref())
+    }
+
+    /// Each sample's number in the dataset.
+    pub fn numbers(&self, batch: &Batch) -> Vec<u64> {
+        let number = |sample: &wds_core::Sample| {
+            let records = self.manifests.iter().flat_map(Manifest::records);
+            let before = records.take_while(|record| record.url() != sample.url());
+            let (index, selection) = (sample.index_in_shard(), self.selections.get(sample.url()));
+            let place = selection.map_or(index, |all| all.binary_search(&index).unwrap() as u64);
+            before.map(Record::samples).sum::<u64>() + place
+        };
+        batch.into_iter().map(number).collect()
     }
 
     pub fn list(&self, options: &Options) -> ShardList {
@@ -105,6 +132,7 @@ impl<'a> Host<'a> {
         let options = options(settings);
         Ok(Self {
             offsets: &data.offsets,
+            side_files: Some(&data.side_files),
             ..Self::with_list(&data.shards, data.list(&options), &options, schedule)?
         })
     }
@@ -140,6 +168,7 @@ impl<'a> Host<'a> {
             picks: 0,
             makes_room: true,
             offsets: &[],
+            side_files: None,
         })
     }
 
@@ -207,7 +236,8 @@ impl<'a> Host<'a> {
         let url = read.shard().url();
         let (files, number) =
             url.strip_suffix(".o").map_or((self.shards, url), |number| (self.offsets, number));
-        let file = &files[number.parse::<usize>().unwrap()];
+        let side_file = self.side_files.and_then(|files| files.get(url));
+        let file = side_file.unwrap_or_else(|| &files[number.parse::<usize>().unwrap()]);
         let shard = &file[file.len().min(read.offset() as usize)..];
         let shard = &shard[..shard.len().min(read.length().unwrap_or(u64::MAX) as usize)];
         match self.loader.collect(read) {

@@ -19,4 +19,5 @@ mod ranges;
 mod resuming;
 mod sources;
 mod support;
+mod views;
 mod writing;

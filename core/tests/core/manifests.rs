@@ -71,7 +71,7 @@ fn a_total_that_the_shards_do_not_add_up_to_is_a_warning() {
 fn a_manifest_that_cannot_be_read_says_why() {
     for (json, kind, why) in [
         (&STORED[..200], Kind::BadManifest, "line"),
-        (r#"{"wds_version": 2, "shardlist": 7}"#, Kind::Unsupported, "version 2"),
+        (r#"{"wds_version": 3, "shardlist": 7}"#, Kind::Unsupported, "version 3"),
         (r#"{"shardlist": [{"url": "a.tar"}]}"#, Kind::BadManifest, "nsamples"),
         (r#"{"a.tar": -1}"#, Kind::BadManifest, "whole number"),
         (r#"{"error": "expired"}"#, Kind::BadManifest, "no manifest"),

@@ -34,7 +34,7 @@ struct Unpacker<'a> {
     done: Extracted,
 }
 
-/// Writes every regular member under its own name, or with `fields` the chosen fields of each
+/// Writes every regular member under its own name, or with `fields` or a view the fields of each
 /// sample. Hard links become copies. Symbolic links and devices are left out, with a warning.
 pub fn extract(
     shards: &ShardList,
@@ -43,7 +43,8 @@ pub fn extract(
     observer: &dyn Observer,
 ) -> Result<Extracted> {
     let mut options = options.streaming_members();
-    (options.members, options.follow_hard_links) = (options.fields.is_empty(), true);
+    options.members = options.fields.is_empty() && !shards.has_view();
+    options.follow_hard_links = true;
     let root = std::fs::create_dir_all(folder).and_then(|()| Confined::open(folder));
     let root = root
         .map_err(|error| cannot("create the folder", &error).in_shard(&folder.to_string_lossy()))?;

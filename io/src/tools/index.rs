@@ -13,7 +13,7 @@ use wds_core::{
 };
 
 use super::known::{Known, Reuse, identity};
-use super::survey::Surveyor;
+use super::surveyor::Surveyor;
 use super::{Observer, local_metadata};
 use crate::failure::{cannot, in_the_way};
 use crate::manifest_file::{ManifestFile, OffsetsFolder};
@@ -81,7 +81,7 @@ pub fn index(
     rules.fields.clear();
     let job = {
         let known = known.clone();
-        move |surveyor: &Surveyor, shard| index_shard(surveyor, shard, &known, &folder, &rules)
+        move |surveyor: &Surveyor, (_, shard)| index_shard(surveyor, shard, &known, &folder, &rules)
     };
     let (mut done, mut saved) = (Indexing::default(), Instant::now());
     let idle = options.idle(&["fields"], "on a manifest, which counts every sample");
@@ -123,12 +123,62 @@ pub fn index(
         observer.warn(&Warning::new(cause.in_shard(first)));
     }
     if done.shards == 0 {
-        return Err(Error::new(Kind::NotFound, "no shard could be read", "Look at the warnings"));
+        return Err(none_read());
     }
     save(&file.manifest, &path, true)?;
     storage.discard(&checkpoint);
     file.tidy();
     Ok(done)
+}
+
+/// Indexes one shard for the manifest at `path`, on a machine of its own. It writes the shard's offsets
+/// file, and returns its part of the manifest for [`join_indexed`].
+pub fn index_part(
+    shard: Shard,
+    path: &str,
+    options: &Options,
+    observer: Arc<dyn Observer>,
+) -> Result<Vec<u8>> {
+    let surveyor = Surveyor::new(options, observer)?;
+    let mut file = ManifestFile::new(path, options, surveyor.storage.clone())?;
+    let mut rules = options.clone();
+    rules.fields.clear();
+    let (record, outline) =
+        index_shard(&surveyor, shard, &Known::default(), &file.offsets, &rules)?;
+    outline.iter().flat_map(Outline::warnings).for_each(|warning| surveyor.observer.warn(warning));
+    record.map_or(Ok(()), |record| file.add(record))?;
+    Ok(file.manifest.to_json(true))
+}
+
+/// Writes the manifest from its parts, in their order. Without any, it only checks that it could.
+pub fn join_indexed(
+    shards: &ShardList,
+    parts: &[Vec<u8>],
+    path: &str,
+    options: &Options,
+) -> Result<()> {
+    let storage = Arc::new(Storage::new(options));
+    let mut file = ManifestFile::new(path, options, storage.clone())?;
+    let may_replace = options.overwrite || own_manifest(file.path(), options, &storage).is_some();
+    check_output(shards, file.path(), may_replace, &storage)?;
+    if parts.is_empty() {
+        return Ok(());
+    }
+    file.manifest.set_classes(shards.classes()?.to_vec());
+    let mut listed = HashSet::new();
+    for part in parts {
+        let part = Manifest::parse(path, part, options, &())?;
+        let new = part.records().iter().filter(|record| listed.insert(record.url().to_owned()));
+        new.for_each(|record| file.manifest.push(record.clone()));
+    }
+    if listed.is_empty() {
+        return Err(none_read());
+    }
+    storage.write(file.path(), &file.manifest.to_json(true), true)
+}
+
+fn none_read() -> Error {
+    Error::new(Kind::NotFound, "no shard could be read", "Look at the warnings")
 }
 
 /// The record, unless the shard is skipped for want of its bytes, and the outline if it was read.
@@ -163,7 +213,7 @@ fn own_manifest(path: &str, options: &Options, storage: &Storage) -> Option<Mani
     // A shard that was named by mistake is not worth reading whole.
     storage.read(path, 512).ok().filter(|start| !start.contains(&0))?;
     let bytes = storage.read(path, u64::MAX).ok()?;
-    Manifest::parse(path, &bytes, options, storage).ok().filter(Manifest::is_own)
+    Manifest::parse(path, &bytes, options, storage).ok().filter(|it| it.is_own() && !it.is_view())
 }
 
 fn check_output(
@@ -172,6 +222,10 @@ fn check_output(
     may_replace: bool,
     storage: &Storage,
 ) -> Result<()> {
+    shards.refuse_views(
+        "indexed",
+        "Index the manifest that it was made from, or write its samples to new shards with `wds repack`",
+    )?;
     if shards.iter().any(|shard| shard.location() == Location::StandardInput) {
         return Err(Error::usage(
             "a manifest cannot name standard input",

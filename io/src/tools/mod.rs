@@ -1,6 +1,7 @@
 //! Work on whole datasets: what the `wds` command does beyond reading.
 
 mod create;
+mod cursor;
 mod extract;
 mod index;
 mod known;
@@ -8,6 +9,8 @@ mod pieces;
 mod repack;
 mod sort;
 mod survey;
+mod surveyor;
+mod view_file;
 
 use std::fs;
 
@@ -15,12 +18,18 @@ use wds_core::source::Location;
 use wds_core::{Batch, Counters, Error, Kind, Options, Result, Sample, Shard, ShardList, Warning};
 
 pub use create::{Creation, create};
+pub use cursor::Cursor;
 pub use extract::{Extracted, extract};
-pub use index::{Indexing, index};
+pub use index::{Indexing, index, index_part, join_indexed};
 pub use pieces::LargeMembers;
 pub use repack::{Repacking, repack};
+pub use sort::Sorter;
 pub use survey::{check, check_size, outline};
+pub use surveyor::Surveyor;
+pub use view_file::{Companion, SideFolder, ViewFile};
 
+pub use crate::failure::cannot;
+pub use crate::writer::Target;
 use crate::{Loader, Writer};
 
 /// What progress is counted in.
@@ -61,7 +70,7 @@ fn local_path(shard: &Shard) -> Option<String> {
 }
 
 /// Reads everything in stored order.
-fn for_each_sample(
+pub fn for_each_sample(
     shards: &ShardList,
     options: &Options,
     observer: &dyn Observer,

@@ -46,6 +46,7 @@ pub fn repack(
     writer.protect(
         shards
             .iter()
+            .flat_map(|shard| shard.layers().collect::<Vec<_>>())
             .map(|shard| local_path(&shard).unwrap_or_else(|| shard.url().to_owned()))
             .chain(manifests),
     )?;
@@ -104,12 +105,12 @@ fn write_sorted(
             (false, _) => 0,
         };
         count += 1;
-        sorter.push(rank, sample)
+        sorter.push((rank, sample.key()), sample.fields().map(|field| (field.name(), field.data())))
     })?;
 
     observer.begin("writing", Some(count), Unit::Items);
     let mut regrouper = regroup.then(|| Regrouper::new(&options.in_stored_order())).transpose()?;
-    sorter.drain(|key, fields| {
+    sorter.drain(|_, key, fields| {
         observer.advance(1);
         let Some(regrouper) = &mut regrouper else { return output.write(key, fields) };
         regrouper.push(key, fields);

@@ -1,4 +1,4 @@
-//! Sorts samples in bounded memory: sorted runs go to one nameless file, and are merged from there.
+//! Sorts samples or rows in bounded memory: sorted runs go to one nameless file, and are merged from there.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
@@ -7,13 +7,13 @@ use std::io::{self, BufReader, BufWriter, Read, Seek, Write};
 use std::path::PathBuf;
 
 use wds_core::write::NewField;
-use wds_core::{Error, Result, Sample};
+use wds_core::{Error, Result};
 
 use crate::failure::cannot;
 use crate::unix;
 
 /// Samples leave by rank, then by key, then in the order in which they came.
-pub(super) struct Sorter {
+pub struct Sorter {
     /// Each sample is its key and its fields' names and payloads, each after its length.
     samples: Vec<u8>,
     /// Rank, start and end of each.
@@ -32,6 +32,7 @@ struct Run<'a> {
 }
 
 impl Sorter {
+    /// A sorter that holds about so many bytes, and keeps the rest in a folder.
     pub fn new(memory: u64, folder: PathBuf) -> Self {
         let memory = memory.try_into().unwrap_or(usize::MAX);
         Self {
@@ -44,17 +45,19 @@ impl Sorter {
         }
     }
 
-    pub fn push(&mut self, rank: u64, sample: &Sample) -> Result<()> {
-        let pieces = || sample.fields().flat_map(|field| [field.name(), field.data()]);
-        let size = pieces()
-            .chain([sample.key()])
-            .map(|piece| size_of::<u64>() + piece.len())
-            .sum::<usize>();
+    /// Adds a sample.
+    pub fn push<'a>(
+        &mut self,
+        (rank, key): (u64, &'a [u8]),
+        fields: impl Iterator<Item = NewField<'a>> + Clone,
+    ) -> Result<()> {
+        let pieces = || fields.clone().flat_map(|(name, data)| [name, data]);
+        let size = pieces().chain([key]).map(|piece| size_of::<u64>() + piece.len()).sum::<usize>();
         if self.samples.len() + size + size_of_val(&self.entries[..]) > self.memory {
             self.spill_run().map_err(|error| self.failed(&error))?;
         }
         let start = self.samples.len();
-        for piece in [sample.key()].into_iter().chain(pieces()) {
+        for piece in [key].into_iter().chain(pieces()) {
             self.samples.extend((piece.len() as u64).to_le_bytes());
             self.samples.extend_from_slice(piece);
         }
@@ -62,12 +65,16 @@ impl Sorter {
         Ok(())
     }
 
-    pub fn drain(mut self, mut each: impl FnMut(&[u8], &[NewField]) -> Result<()>) -> Result<()> {
+    /// Gives the rank, key and fields of each sample, in order.
+    pub fn drain(
+        mut self,
+        mut each: impl FnMut(u64, &[u8], &[NewField]) -> Result<()>,
+    ) -> Result<()> {
         if self.spill.is_none() {
             self.sort();
-            return self.entries.iter().try_for_each(|(_, start, end)| {
+            return self.entries.iter().try_for_each(|(rank, start, end)| {
                 let (key, rest) = split_piece(&self.samples[*start..*end]);
-                each(key, &fields(rest))
+                each(*rank, key, &fields(rest))
             });
         }
         self.spill_run().map_err(|error| self.failed(&error))?;
@@ -104,7 +111,7 @@ impl Sorter {
 
     fn merge(
         &self,
-        mut each: impl FnMut(&[u8], &[NewField]) -> Result<()>,
+        mut each: impl FnMut(u64, &[u8], &[NewField]) -> Result<()>,
     ) -> io::Result<Result<()>> {
         let Some(file) = &self.spill else { return Ok(Ok(())) };
         let buffer = (self.memory / 2 / self.run_ends.len()).clamp(4 << 10, 1 << 20);
@@ -116,10 +123,10 @@ impl Sorter {
             heads.extend(next_head(run, number)?);
         }
         let mut rest = Vec::new();
-        while let Some(Reverse((_, key, number, size))) = heads.pop() {
+        while let Some(Reverse((rank, key, number, size))) = heads.pop() {
             rest.resize(size, 0);
             runs[number].read_exact(&mut rest)?;
-            if let Err(error) = each(&key, &fields(&rest)) {
+            if let Err(error) = each(rank, &key, &fields(&rest)) {
                 return Ok(Err(error));
             }
             heads.extend(next_head(&mut runs[number], number)?);

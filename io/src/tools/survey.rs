@@ -1,140 +1,40 @@
-//! Surveys of many shards at once, each on one thread.
+//! Describing and checking whole datasets.
 
 use std::fs;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use wds_core::source::{Location, Surroundings};
-use wds_core::survey::{Checker, Finding, Outline, Survey, Wanted};
-use wds_core::{Bytes, Options, Result, Shard, ShardList};
+use wds_core::manifest::Record;
+use wds_core::source::Surroundings;
+use wds_core::survey::{Checker, Finding, Outline, Survey};
+use wds_core::{Options, Result, Shard, ShardList};
 
-use super::{Observer, Unit, local_path, total_size};
-use crate::failure::{cannot, stopped};
-use crate::pool::{CHUNK, Pool};
-use crate::source::Source;
-use crate::storage::{Storage, WHOLE};
-use crate::unix::{self, Interrupt};
-use crate::workers::Workers;
+use super::surveyor::Surveyor;
+use super::{Observer, local_path};
+use crate::failure::cannot;
 
-/// What the threads of one piece of work share.
-pub(super) struct Surveyor {
-    pub storage: Storage,
-    pool: Arc<Pool>,
-    interrupt: Interrupt,
-    is_stopped: AtomicBool,
-    has_used_standard_input: AtomicBool,
-    pub observer: Arc<dyn Observer>,
-}
-
-impl Surveyor {
-    /// Runs a job for each shard, and gives the results to `each` in the order of the list.
-    pub fn run<T: Send + 'static>(
-        (shards, options): (&ShardList, &Options),
-        observer: Arc<dyn Observer>,
-        job: impl Fn(&Self, Shard) -> Result<T> + Send + Sync + 'static,
-        mut each: impl FnMut(T) -> Result<()>,
-    ) -> Result<()> {
-        observer.begin("reading", total_size(shards), Unit::Bytes);
-        let surveyor = Self {
-            storage: Storage::new(options),
-            pool: Pool::new(),
-            interrupt: Interrupt::new().map_err(|error| cannot("make a pipe", &error))?,
-            is_stopped: false.into(),
-            has_used_standard_input: false.into(),
-            observer,
-        };
-        let shared = Arc::new((surveyor, job));
-        let jobs = shards.iter().map(|shard| {
-            let shared = shared.clone();
-            move || (shared.1)(&shared.0, shard)
-        });
-        let mut workers = Workers::new(options);
-        let outcome = workers.run(jobs, |result| each(result?));
-        shared.0.is_stopped.store(true, Relaxed);
-        shared.0.interrupt.raise();
-        outcome
-    }
-
-    pub fn outline(&self, mut survey: Survey) -> Outline {
-        // A survey that was looking for hard links asks for another pass, even after a failure.
-        while survey.advance() != Wanted::Nothing {
-            if let Err(error) = self.serve(&mut survey) {
-                survey.fail(error);
-            }
-        }
-        std::iter::from_fn(|| self.storage.meters.next_warning())
-            .for_each(|warning| self.observer.warn(&warning));
-        survey.into_outline()
-    }
-
-    fn serve(&self, survey: &mut Survey) -> Result<()> {
-        let location = survey.shard().location();
-        if location == Location::StandardInput && self.has_used_standard_input.swap(true, Relaxed) {
-            return Err(crate::failure::standard_input_used());
-        }
-        self.check_stopped()?;
-        let mut source = self.storage.open(survey.shard().url(), WHOLE)?;
-        match &source {
-            Source::File(file, _) => unix::advise_reading(file, true),
-            Source::Stream(stream) if stream.can_seek() => {}
-            Source::Stream(_) => survey.forbid_rewind(),
-        }
-        let mut reported = 0;
-        loop {
-            match survey.advance() {
-                Wanted::Nothing => return Ok(()),
-                Wanted::Rewind => source = self.storage.open(survey.shard().url(), WHOLE)?,
-                Wanted::Bytes => match self.next_chunk(&mut source, survey.offset())? {
-                    None => survey.finish(),
-                    Some(chunk) => {
-                        survey.push(chunk);
-                        self.observer.advance(survey.offset().saturating_sub(reported));
-                        reported = reported.max(survey.offset());
-                    }
-                },
-            }
-        }
-    }
-
-    fn next_chunk(&self, source: &mut Source, offset: u64) -> Result<Option<Bytes>> {
-        self.check_stopped()?;
-        match source {
-            Source::Stream(stream) => stream.next_chunk(&self.pool, &self.interrupt),
-            Source::File(file, _) => {
-                match self.pool.fill(CHUNK, |buffer| unix::read_at(file, offset, buffer)) {
-                    Ok(chunk) => Ok(Some(chunk).filter(|chunk| !chunk.is_empty())),
-                    Err(error) => Err(cannot("read the shard", &error)),
-                }
-            }
-        }
-    }
-
-    fn check_stopped(&self) -> Result<()> {
-        if self.is_stopped.load(Relaxed) { Err(stopped()) } else { Ok(()) }
-    }
-}
-
-/// Outlines each shard. One that is damaged, or is not what its manifest says, is an error.
+/// Outlines each shard, together with its companions in a view. One that is damaged, or is not what its
+/// manifest says, is an error.
 pub fn outline(
     shards: &ShardList,
     options: &Options,
     observer: Arc<dyn Observer>,
-    mut each: impl FnMut(&Outline) -> Result<()>,
+    mut each: impl FnMut(&[Outline]) -> Result<()>,
 ) -> Result<()> {
     let (rules, told) = (options.clone(), observer.clone());
-    let job = move |surveyor: &Surveyor, shard| Ok(surveyor.outline(Survey::new(shard, &rules)?));
-    Surveyor::run((shards, options), observer, job, |outline| {
-        outline.warnings().iter().for_each(|warning| told.warn(warning));
-        let (found, shard) = (&outline.indexed()?.record, outline.shard());
-        if let Some(Err(error)) = shard.record().map(|record| record.check_against(found)) {
-            super::skip_or_fail(
-                error.in_shard(shard.url()),
-                options,
-                &*told,
-                &mut Default::default(),
-            )?;
+    let job = move |surveyor: &Surveyor, (_, shard): (u64, Shard)| {
+        let outline = |layer| Ok(surveyor.outline(surveyor.chosen(Survey::new(layer, &rules)?)?));
+        shard.layers().map(outline).collect::<Result<Vec<_>>>()
+    };
+    Surveyor::run((shards, options), observer, job, |outlines| {
+        for outline in &outlines {
+            outline.warnings().iter().for_each(|warning| told.warn(warning));
+            let (found, shard) = (&outline.indexed()?.record, outline.shard());
+            if let Some(Err(error)) = shard.record().map(|record| record.check_against(found)) {
+                let error = error.in_shard(shard.url());
+                super::skip_or_fail(error, options, &*told, &mut Default::default())?;
+            }
         }
-        each(&outline)
+        each(&outlines)
     })
 }
 
@@ -158,16 +58,33 @@ pub fn check(
 ) -> Result<u64> {
     let mut checker = Checker::new(shards.clone(), options, most_alike)?;
     let surveys = checker.surveys();
-    let job = move |surveyor: &Surveyor, shard: Shard| {
-        let offsets = shard
-            .record()
-            .and_then(|record| surveyor.storage.read(record.offsets()?, u64::MAX).ok());
-        Ok((surveyor.outline(surveys(shard)?), offsets.unwrap_or_default()))
+    let job = move |surveyor: &Surveyor, (number, shard): (u64, Shard)| {
+        let (mut layers, mut faults) = (Vec::new(), Vec::new());
+        for layer in shard.layers() {
+            let address = layer.record().and_then(Record::offsets);
+            let offsets = address.and_then(|address| surveyor.storage.read(address, u64::MAX).ok());
+            // Without its selection, the shard can still be checked whole.
+            let survey = surveyor.chosen(surveys(layer.clone())?).or_else(|fault| {
+                faults.push(fault);
+                surveys(layer)
+            })?;
+            layers.push((surveyor.outline(survey), offsets.unwrap_or_default()));
+        }
+        if let Some(record) = shard.record() {
+            let unfit = |file| surveyor.numbers(file, record.samples()).err();
+            faults.extend(record.measures().iter().filter_map(unfit));
+        }
+        Ok((number, layers, faults))
     };
-    let mut number = 0;
-    Surveyor::run((shards, options), observer, job, |(outline, offsets)| {
-        checker.add(number, &outline, &offsets).into_iter().for_each(&mut each);
-        number += 1;
+    Surveyor::run((shards, options), observer, job, |(number, layers, faults)| {
+        for (layer, (outline, offsets)) in layers.iter().enumerate() {
+            let findings = match layer {
+                0 => checker.add(number, outline, offsets),
+                _ => checker.judge_companion(outline, offsets),
+            };
+            findings.into_iter().for_each(&mut each);
+        }
+        faults.into_iter().map(Finding::error).for_each(&mut each);
         Ok(())
     })?;
     checker.finish().into_iter().for_each(each);

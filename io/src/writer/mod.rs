@@ -3,6 +3,8 @@
 mod shard;
 mod target;
 
+pub use target::Target;
+
 use std::collections::{HashSet, VecDeque};
 use std::fs;
 use std::path::{Path, PathBuf};

@@ -16,12 +16,15 @@ enum Sink {
     Object(Box<Upload>),
 }
 
-pub(super) struct Target {
+/// A file or object that appears only when it is complete, or a command.
+pub struct Target {
     sink: Sink,
+    /// The size and checksums so far.
     pub written: Checksummer,
 }
 
 impl Target {
+    /// `most_bytes` sizes the parts of an upload.
     pub fn open(address: &str, most_bytes: u64, storage: &Storage) -> Result<Self> {
         let sink = match Location::of(address) {
             Location::Command(command) => Sink::Command(
@@ -33,6 +36,7 @@ impl Target {
         Ok(Self { sink, written: Checksummer::default() })
     }
 
+    /// Appends bytes.
     pub fn write(&mut self, bytes: &[u8]) -> Result<()> {
         self.written.push(bytes);
         match &mut self.sink {
@@ -46,6 +50,7 @@ impl Target {
         }
     }
 
+    /// Completes it.
     pub fn commit(self, overwrite: bool) -> Result<()> {
         match self.sink {
             Sink::File(file) => file.commit(overwrite),

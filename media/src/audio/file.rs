@@ -4,11 +4,11 @@ use std::borrow::Cow;
 use std::fmt::Display;
 use std::io::{Cursor, ErrorKind};
 
-use symphonia::core::codecs::audio::AudioDecoderOptions;
 use symphonia::core::codecs::audio::well_known::{CODEC_ID_FLAC, CODEC_ID_MP3, CODEC_ID_VORBIS};
+use symphonia::core::codecs::audio::{AudioCodecParameters, AudioDecoderOptions};
 use symphonia::core::errors::Error as Fault;
 use symphonia::core::formats::probe::Hint;
-use symphonia::core::formats::{FormatReader, TrackType};
+use symphonia::core::formats::{FormatReader, Track, TrackType};
 use symphonia::core::io::MediaSourceStream;
 use wds_core::codec::bad_field;
 use wds_core::{Error, Result};
@@ -17,21 +17,25 @@ use super::column::{AudioColumn, HIGHEST_RATE, Sound};
 
 const KNOWN: &str = "wds decodes FLAC, MP3, Ogg Vorbis, and plain WAV of PCM, floats or ADPCM";
 
-/// Before it decodes, it calls `make_room` with the bytes that the sound will take, and with its rate.
-pub(super) fn read<T>(
-    bytes: &[u8],
-    column: &AudioColumn,
-    make_room: impl FnOnce(u64, u32) -> T,
-) -> Result<(Sound, T)> {
-    let bytes = with_true_sizes(bytes).map_or_else(|| without_id3v1(bytes).into(), Cow::Owned);
-    let stream = MediaSourceStream::new(Box::new(Cursor::new(&*bytes)), Default::default());
+/// A sound whose header has been read.
+struct Opened<'a> {
+    reader: Box<dyn FormatReader + 'a>,
+    track: Track,
+    parameters: AudioCodecParameters,
+    rate: u32,
+    /// Its number of frames, if the header gives that for certain.
+    stated: Option<usize>,
+}
+
+fn open(bytes: &[u8]) -> Result<Opened<'_>> {
+    let stream = MediaSourceStream::new(Box::new(Cursor::new(bytes)), Default::default());
     let probed = symphonia::default::get_probe().probe(
         &Hint::new(),
         stream,
         Default::default(),
         Default::default(),
     );
-    let mut reader = probed.map_err(|_| {
+    let reader = probed.map_err(|_| {
         bad_field(format!("this is another format, or its header is damaged: {KNOWN}"))
     })?;
     let track = reader
@@ -42,14 +46,12 @@ pub(super) fn read<T>(
         .codec_params
         .as_ref()
         .and_then(|parameters| parameters.audio())
-        .ok_or_else(|| undecodable(KNOWN))?;
+        .ok_or_else(|| undecodable(KNOWN))?
+        .clone();
     let rate = parameters
         .sample_rate
         .filter(|rate| (1..=HIGHEST_RATE).contains(rate))
         .ok_or_else(|| undecodable("its rate is out of range"))?;
-    let stored_channels =
-        parameters.channels.as_ref().map_or(1, |channels| channels.count()).max(1);
-    let channels = if column.is_mono { 1 } else { stored_channels };
     // Without an encoder's own header, which also gives the delay, an MP3's count is an estimate.
     let is_mp3 = parameters.codec == CODEC_ID_MP3;
     let is_vorbis = parameters.codec == CODEC_ID_VORBIS;
@@ -61,6 +63,42 @@ pub(super) fn read<T>(
         }
         count => count.filter(|_| !is_mp3 || track.delay.is_some()).map(|frames| frames as usize),
     };
+    Ok(Opened { reader, track, parameters, rate, stated })
+}
+
+/// How long a sound is. There is no answer if that takes more than the start that was given.
+pub fn seconds(bytes: &[u8], is_whole: bool) -> Result<Option<f64>> {
+    let mended = with_true_sizes(bytes);
+    // Such a WAV file is as long as its bytes go, and Ogg tells its length at its end.
+    if !is_whole && (mended.is_some() || bytes.starts_with(b"OggS")) {
+        return Ok(None);
+    }
+    let Opened { mut reader, track, rate, stated, .. } = open(mended.as_deref().unwrap_or(bytes))?;
+    let mut frames = stated.unwrap_or(0) as u64;
+    if stated.is_none() && !is_whole {
+        return Ok(None);
+    }
+    while stated.is_none()
+        && let Some(packet) = next_packet(&mut *reader, track.id, false)?
+    {
+        frames += packet.dur.get() + packet.trim_start.get() + packet.trim_end.get();
+    }
+    Ok(Some(frames as f64 / f64::from(rate)))
+}
+
+/// Before it decodes, it calls `make_room` with the bytes that the sound will take, and with its rate.
+pub(super) fn read<T>(
+    bytes: &[u8],
+    column: &AudioColumn,
+    make_room: impl FnOnce(u64, u32) -> T,
+) -> Result<(Sound, T)> {
+    let bytes = with_true_sizes(bytes).map_or_else(|| without_id3v1(bytes).into(), Cow::Owned);
+    let Opened { mut reader, track, parameters, rate, stated } = open(&bytes)?;
+    let stored_channels =
+        parameters.channels.as_ref().map_or(1, |channels| channels.count()).max(1);
+    let channels = if column.is_mono { 1 } else { stored_channels };
+    let (is_mp3, is_vorbis) =
+        (parameters.codec == CODEC_ID_MP3, parameters.codec == CODEC_ID_VORBIS);
     column.check_length(stated.unwrap_or(0).saturating_mul(channels))?;
     // An MP3 of 128 kbit/s has under three frames in each byte.
     let frames =
@@ -71,7 +109,7 @@ pub(super) fn read<T>(
     // The library would cut an MP3 off at its count, even at an estimate.
     let options = AudioDecoderOptions::default().gapless(!is_mp3);
     let mut decoder = symphonia::default::get_codecs()
-        .make_audio_decoder(parameters, &options)
+        .make_audio_decoder(&parameters, &options)
         .map_err(|_| undecodable(KNOWN))?;
     let (mut samples, mut block) = (Vec::new(), Vec::<f32>::new());
     while let Some(packet) = next_packet(&mut *reader, track.id, is_vorbis)? {

@@ -9,6 +9,8 @@ mod resample;
 use wds_core::{Generator, Result};
 
 pub(crate) use column::AudioColumn;
+#[cfg(feature = "audio")]
+pub use file::seconds;
 pub(crate) use resample::AudioShelf;
 
 use crate::value::Value;

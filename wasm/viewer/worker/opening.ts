@@ -61,6 +61,8 @@ async function pickSources(files: [string, Blob][], options: Options): Promise<s
   const others = paths.filter((path) => path.endsWith(".json") && !isOwn(path) && !path.endsWith("_stats.json"));
   const manifests: string[] = [];
   for (const path of [...paths.filter(isOwn), ...others].slice(0, MOST_MANIFESTS)) {
+    // A folder stands for all that is stored in it, whatever views lie there too.
+    if (path.includes("/") && (await isView(files, path))) continue;
     const dataset = await open(path, options, { files }).catch((error) => {
       if (isOwn(path) || !(error instanceof WdsError)) throw error;
     });
@@ -68,6 +70,11 @@ async function pickSources(files: [string, Blob][], options: Options): Promise<s
     if (named.filter((shard) => unnamed.delete(shard)).length > 0) manifests.push(path);
   }
   return [...manifests, ...unnamed.values()];
+}
+
+async function isView(files: [string, Blob][], path: string): Promise<boolean> {
+  const start = files.find(([other]) => other === path)?.[1].slice(0, 100);
+  return (await start?.text())?.includes('"wds-view"') ?? false;
 }
 
 function absolute(path: string): string {

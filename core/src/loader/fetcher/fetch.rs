@@ -1,12 +1,13 @@
-//! One read for certain samples of a shard, and the way from its results to their slots.
+//! The reads for certain samples of a shard, and the way from their results to their slots.
 
 use std::collections::VecDeque;
 use std::mem;
-use std::ops::Range;
 use std::sync::Arc;
 
-use super::kept::KeptOffsets;
+use super::kept::KeptNumbers;
+use super::locator::{Locator, Step};
 use super::picker::Picker;
+use super::ranges::{LARGEST_GAP, LARGEST_LOCAL_GAP};
 use super::slots::{Slot, Slots};
 use super::ticket::Ticket;
 use crate::group::{Item, Rules, Span};
@@ -14,31 +15,27 @@ use crate::loader::notes::Notes;
 use crate::loader::picks::Pick;
 use crate::loader::read::{Lookup, Read, ReadId, Task};
 use crate::loader::warnings::is_unopened;
-use crate::manifest::{Checksummer, Record, offsets};
+use crate::manifest::Record;
 use crate::parser::Need;
-use crate::{Error, Kind, Parser, Result, Sample, Shard};
+use crate::source::Location;
+use crate::{Error, Parser, Result, Sample, Shard};
 
 /// What the fetches of one pass share.
 pub(super) struct Helpers {
     pub rules: Arc<Rules>,
-    pub kept_offsets: KeptOffsets,
+    pub kept: KeptNumbers,
     pub picker: Picker,
     pub batch_size: u64,
 }
 
-/// A range takes up to three reads, one after another: its offsets, the shard's head, and its bytes.
+/// Its reads come one after another, under one id: first those of its [`Locator`], and then one for
+/// the samples. Where a selection leaves long gaps, each run between them gets its own.
 pub(super) struct Fetch {
-    shard: Arc<Shard>,
-    shard_number: u64,
-    /// The samples whose offsets are being read.
-    looked_up: Range<u64>,
-    /// Those offsets, while the shard's head is being checked.
-    unused_offsets: Option<Vec<u64>>,
-    /// A stream reads its shard from the start. Otherwise the offsets are read, and then a range.
-    pub is_stream: bool,
+    locator: Locator,
+    runs: Option<Runs>,
     /// The next window may want more of this stream.
     pub may_go_on: bool,
-    /// Index in the shard and slot, by index.
+    /// Index and slot, by index. A view counts only its own samples here.
     wanted: VecDeque<(u64, u64)>,
     /// The highest index that was ever wanted.
     pub furthest: u64,
@@ -55,14 +52,19 @@ pub(super) struct Fetch {
     end: Option<Result<u64>>,
 }
 
+/// The samples that a selection spans.
+struct Runs {
+    first: u64,
+    offsets: Vec<u64>,
+    /// The index in the shard after the run that is being read.
+    end: u64,
+}
+
 impl Fetch {
-    pub fn new(shard: Arc<Shard>, shard_number: u64, is_stream: bool) -> Self {
+    pub fn new(shard: Arc<Shard>, file_number: u64, is_stream: bool) -> Self {
         Self {
-            shard,
-            shard_number,
-            looked_up: 0..0,
-            unused_offsets: None,
-            is_stream,
+            locator: Locator::new(shard, file_number, is_stream),
+            runs: None,
             may_go_on: false,
             wanted: VecDeque::new(),
             furthest: 0,
@@ -79,8 +81,8 @@ impl Fetch {
 
     /// The fetch of a single sample, with its read ready to be issued.
     pub fn picked(pick: Pick, id: ReadId, parser: Box<Parser>) -> Self {
-        let Pick { shard, shard_number, index, bytes, slots, .. } = pick;
-        let mut fetch = Self { has_started: true, ..Self::new(shard.clone(), shard_number, false) };
+        let Pick { shard, file_number, index, bytes, slots, .. } = pick;
+        let mut fetch = Self { has_started: true, ..Self::new(shard.clone(), file_number, false) };
         slots.into_iter().for_each(|slot| fetch.want(index, slot));
         fetch.ticket.offer(id, shard, Some(bytes), Task::Parse(parser));
         fetch
@@ -105,67 +107,104 @@ impl Fetch {
 
     /// Makes its first read, unless it has done so before.
     pub fn prepare(&mut self, id: ReadId, helpers: &mut Helpers) {
-        if mem::replace(&mut self.has_started, true) {
-            return;
-        }
-        let kept = &helpers.kept_offsets;
-        if let Some(offsets) = kept.get(self.shard_number).filter(|_| !self.is_stream) {
-            self.offer_range(id, self.span_among(0, offsets), helpers);
-        } else if self.is_stream || self.offer_lookup(id, kept).is_none() {
-            self.offer_parser(id, Span::From(self.samples().start), None, &helpers.rules);
+        if !mem::replace(&mut self.has_started, true) {
+            let first = self.wanted.front().map_or(0, |(index, _)| *index);
+            let step = self.locator.start(first..self.furthest + 1, &helpers.kept);
+            self.take(id, step, helpers);
         }
     }
 
-    /// Asks for the samples' bytes in one read, or leaves them to the picker and is done.
-    fn offer_range(&mut self, id: ReadId, span: Span, helpers: &mut Helpers) {
-        match &span {
-            Span::Samples { first, offsets, .. }
-                if let [start, .., end] = offsets[..]
-                    && helpers.picker.wants(&self.shard, offsets.len() as u64 - 1, end - start) =>
-            {
-                let wanted = Vec::from(mem::take(&mut self.wanted));
-                let pick = |copies: &[(u64, u64)]| {
-                    let (index, place) = (copies[0].0, (copies[0].0 - first) as usize);
-                    Pick {
-                        shard: self.shard.clone(),
-                        shard_number: self.shard_number,
-                        index,
-                        // The first sample brings the shard's head along, as any range from there does.
-                        bytes: if index == 0 { 0 } else { offsets[place] }..offsets[place + 1],
-                        start: offsets[place],
-                        slots: copies.iter().map(|(_, slot)| *slot).collect(),
-                    }
-                };
-                helpers
-                    .picker
-                    .add(wanted.chunk_by(|one, next| one.0 == next.0).map(pick).collect());
+    fn take(&mut self, id: ReadId, step: Step, helpers: &mut Helpers) {
+        match step {
+            Step::Look(file, bytes, file_size) => {
+                let length = (bytes.end - bytes.start) as usize;
+                let lookup = Lookup { bytes: Vec::new(), length, file_size, outcome: None };
+                self.ticket.offer(id, file, Some(bytes), Task::Look(lookup));
             }
-            _ => self.offer_parser(id, span, None, &helpers.rules),
+            Step::Stream(span) => self.offer_parser(id, span, None, &helpers.rules),
+            Step::Range(first, offsets, None) if self.is_picked(&offsets, &helpers.picker) => {
+                helpers.picker.add(self.take_picks(first, &offsets));
+            }
+            Step::Range(first, offsets, None) if self.locator.has_selection() => {
+                self.runs = Some(Runs { first, offsets, end: first });
+                self.offer_run(id, &helpers.rules);
+            }
+            Step::Range(first, offsets, fault) => {
+                let span = Span::Samples { first, offsets, wanted: self.indexes().collect() };
+                self.offer_parser(id, span, fault, &helpers.rules);
+            }
+            Step::Failed(error) => self.end = Some(Err(error)),
         }
     }
 
-    fn offer_lookup(&mut self, id: ReadId, kept: &KeptOffsets) -> Option<()> {
-        let record = self.shard.record()?;
-        let (file, file_size) = (Shard::new(record.offsets()?), offsets::file_size(record));
-        self.looked_up =
-            if kept.has_room_for(file_size) { 0..record.samples() } else { self.samples() };
-        let bytes = offsets::place_of(record, &self.looked_up);
-        let length = (bytes.end - bytes.start) as usize;
-        let lookup = Lookup { bytes: Vec::new(), length, file_size, outcome: None };
-        self.ticket.offer(id, Arc::new(file), Some(bytes), Task::Look(lookup));
-        Some(())
+    /// The wanted samples' indexes in the shard, each once.
+    fn indexes(&self) -> impl Iterator<Item = u64> {
+        let mut last = None;
+        let indexes = self.wanted.iter().map(|(index, _)| self.locator.index_in_shard(*index));
+        indexes.filter(move |index| last.replace(*index) != Some(*index))
     }
 
-    fn samples(&self) -> Range<u64> {
-        self.wanted.front().map_or(0, |(index, _)| *index)..self.furthest + 1
+    fn is_picked(&self, offsets: &[u64], picker: &Picker) -> bool {
+        /// Where fewer than one in so many are selected, most runs would be single samples.
+        const SPARSE: usize = 3;
+        let (shard, spanned) = (&self.locator.shard, offsets.len() - 1);
+        let is_sparse = self.locator.has_selection() && spanned > SPARSE * self.wanted.len();
+        picker.wants(shard, spanned as u64, offsets[spanned] - offsets[0])
+            || (is_sparse && picker.is_on() && picker.is_near(shard))
+    }
+
+    /// Leaves its samples to the picker, and is done.
+    fn take_picks(&mut self, first: u64, offsets: &[u64]) -> Vec<Pick> {
+        let pick = |copies: &[(u64, u64)]| {
+            let index = self.locator.index_in_shard(copies[0].0);
+            let place = (index - first) as usize;
+            Pick {
+                shard: self.locator.shard.clone(),
+                file_number: self.locator.file_number,
+                index,
+                // The first sample brings the shard's head along, as any range from there does.
+                bytes: if index == 0 { 0 } else { offsets[place] }..offsets[place + 1],
+                start: offsets[place],
+                slots: copies.iter().map(|(_, slot)| *slot).collect(),
+            }
+        };
+        let wanted = Vec::from(mem::take(&mut self.wanted));
+        wanted.chunk_by(|one, next| one.0 == next.0).map(pick).collect()
+    }
+
+    /// Asks for the next run, if the last one is over.
+    pub fn go_on(&mut self, id: ReadId, helpers: &Helpers) {
+        if self.runs.is_some() && matches!(self.end, Some(Ok(_))) {
+            (self.end, self.current) = (None, None);
+            self.offer_run(id, &helpers.rules);
+        }
+    }
+
+    fn offer_run(&mut self, id: ReadId, rules: &Arc<Rules>) {
+        let Some(mut runs) = self.runs.take() else { return };
+        let is_local = matches!(self.locator.shard.location(), Location::Path(_));
+        let largest_gap = if is_local { LARGEST_LOCAL_GAP } else { LARGEST_GAP };
+        let (place, mut wanted) = (|index: u64| (index - runs.first) as usize, Vec::new());
+        for index in self.indexes() {
+            let gap = |last: &u64| runs.offsets[place(index)] - runs.offsets[place(last + 1)];
+            if wanted.last().is_some_and(|last| gap(last) > largest_gap) {
+                break;
+            }
+            wanted.push(index);
+        }
+        let Some((&first, &last)) = wanted.first().zip(wanted.last()) else { return };
+        let offsets = runs.offsets[place(first)..=place(last + 1)].to_vec();
+        runs.end = last + 1;
+        self.runs = Some(runs);
+        self.offer_parser(id, Span::Samples { first, offsets, wanted }, None, rules);
     }
 
     fn offer_parser(&mut self, id: ReadId, span: Span, fault: Option<Error>, rules: &Arc<Rules>) {
-        let (mut parser, bytes) =
-            (Parser::with_rules(self.shard.clone(), rules.clone()), span.bytes());
+        let (shard, bytes) = (self.locator.shard.clone(), span.bytes());
+        let mut parser = Parser::with_rules(shard.clone(), rules.clone());
         parser.confine_to(span);
         fault.into_iter().for_each(|fault| parser.fail(fault));
-        self.ticket.offer(id, self.shard.clone(), bytes, Task::Parse(Box::new(parser)));
+        self.ticket.offer(id, shard, bytes, Task::Parse(Box::new(parser)));
     }
 
     pub fn collect(
@@ -178,20 +217,8 @@ impl Fetch {
             Task::Look(Lookup { outcome: None, .. }) => return Some(Need::Input),
             Task::Look(lookup) => {
                 notes.counters.bytes_read += lookup.bytes.len() as u64;
-                match self.unused_offsets.take() {
-                    Some(offsets) => {
-                        let verdict = self.judge_head(lookup, notes);
-                        self.use_offsets(read.id, offsets, verdict, helpers);
-                    }
-                    None => match self.offsets_from(lookup)? {
-                        Ok(offsets) if self.offer_head(read.id, notes).is_some() => {
-                            self.unused_offsets = Some(offsets);
-                        }
-                        Ok(offsets) => self.use_offsets(read.id, offsets, Ok(()), helpers),
-                        // Never skipped: the samples are whole, and it is the index that needs mending.
-                        Err(error) => self.end = Some(Err(error)),
-                    },
-                }
+                let step = self.locator.answer(lookup, &mut helpers.kept, notes);
+                self.take(read.id, step, helpers);
                 read.task = Task::Over;
                 return None;
             }
@@ -208,86 +235,19 @@ impl Fetch {
         need
     }
 
-    /// Asks for the shard's first bytes, unless they are known to be right. Nothing in a range from its
-    /// middle would show that another shard of the same size has taken its place.
-    fn offer_head(&mut self, id: ReadId, notes: &Notes) -> Option<()> {
-        let is_checked = notes.checked_heads.get(self.shard_number as usize) == Some(&true);
-        let record = self.shard.record().filter(|record| record.checksums().is_some());
-        let file_size = record.filter(|_| !is_checked)?.size()?;
-        let length = file_size.min(Checksummer::HEAD_SIZE);
-        let lookup =
-            Lookup { bytes: Vec::new(), length: length as usize, file_size, outcome: None };
-        self.ticket.offer(id, self.shard.clone(), Some(0..length), Task::Look(lookup));
-        Some(())
-    }
-
-    fn judge_head(&self, lookup: &Lookup, notes: &mut Notes) -> Result<()> {
-        lookup.outcome.clone().transpose()?;
-        // A shard of another size is refused by its parser, which can say what the size is.
-        let Some(record) = self.shard.record().filter(|_| lookup.bytes.len() == lookup.length)
-        else {
-            return Ok(());
-        };
-        let mut head = Checksummer::default();
-        head.push(&lookup.bytes);
-        record.check_head(head.checksums())?;
-        let (checked, number) = (&mut notes.checked_heads, self.shard_number as usize);
-        checked.resize(checked.len().max(number + 1), false);
-        checked[number] = true;
-        Ok(())
-    }
-
-    fn use_offsets(
-        &mut self,
-        id: ReadId,
-        offsets: Vec<u64>,
-        head: Result<()>,
-        helpers: &mut Helpers,
-    ) {
-        let kept = &mut helpers.kept_offsets;
-        let span = self.span_among(self.looked_up.start, &offsets);
-        let file_size = self.shard.record().map_or(0, offsets::file_size);
-        // Later reads that find kept offsets do not look at the head again.
-        if head.is_ok() && self.looked_up != self.samples() && kept.has_room_for(file_size) {
-            kept.keep(self.shard_number, offsets);
-        }
-        match head {
-            Ok(()) => self.offer_range(id, span, helpers),
-            Err(fault) => self.offer_parser(id, span, Some(fault), &helpers.rules),
-        }
-    }
-
-    fn offsets_from(&self, lookup: &Lookup) -> Option<Result<Vec<u64>>> {
-        let record: &Record = self.shard.record()?;
-        Some(match lookup.outcome.as_ref()? {
-            Err(error) if error.kind() != Kind::NotFound => {
-                Err(error.clone().in_shard(record.offsets()?))
-            }
-            Ok(()) => offsets::decode(record, &self.looked_up, &lookup.bytes),
-            _ => Err(offsets::unfit(record)),
-        })
-    }
-
-    /// `offsets` are those of the samples from `start` on.
-    fn span_among(&self, start: u64, offsets: &[u64]) -> Span {
-        let Range { start: first, end } = self.samples();
-        let mut wanted: Vec<_> = self.wanted.iter().map(|(index, _)| *index).collect();
-        wanted.dedup();
-        let offsets = offsets[(first - start) as usize..=(end - start) as usize].to_vec();
-        Span::Samples { first, offsets, wanted }
-    }
-
     /// Fills the slots whose samples have come, or are known not to come.
     pub fn route(&mut self, slots: &mut Slots, notes: &mut Notes) {
-        let count = self.shard.record().map_or(0, Record::samples);
-        while let Some(&(index, number)) = self.wanted.front() {
+        let count = self.locator.shard.record().map_or(0, Record::stored_samples);
+        let is_stream = self.locator.is_stream;
+        let last_of_stream = self.locator.last_index().filter(|_| is_stream);
+        while let Some(&(counted, number)) = self.wanted.front() {
+            let index = self.locator.index_in_shard(counted);
             // A shard's last sample waits for its end, where a wrong count or checksum shows.
-            let is_withheld =
-                self.is_stream && index + 1 == count && !matches!(self.end, Some(Ok(_)));
+            let is_withheld = last_of_stream == Some(index) && !matches!(self.end, Some(Ok(_)));
             let hole = match (&mut self.current, &self.end) {
                 (Some((sample, memory)), _) if sample.index_in_shard() == index && !is_withheld => {
                     // A stream's next window, or a repeat, may want the sample again.
-                    let again = self.wanted.get(1).map_or(self.is_stream, |next| next.0 == index);
+                    let again = self.wanted.get(1).map_or(is_stream, |next| next.0 == counted);
                     let kept = again.then(|| (sample.clone(), mem::take(memory)));
                     if let Some((sample, memory)) = kept.or_else(|| self.current.take()) {
                         slots.fill(number, sample, memory);
@@ -295,8 +255,11 @@ impl Fetch {
                     None
                 }
                 (Some((sample, _)), _) if sample.index_in_shard() > index => Some(Slot::Skipped),
+                (_, Some(Ok(_))) if self.runs.as_ref().is_some_and(|runs| index >= runs.end) => {
+                    break;
+                }
                 (_, Some(Ok(_))) if self.is_unopened && !self.has_met_sample => {
-                    Some(Slot::InLostShard(self.shard_number))
+                    Some(Slot::InLostShard(self.locator.file_number))
                 }
                 (_, Some(Ok(met))) => Some(if index < *met { Slot::Skipped } else { Slot::Lost }),
                 (_, Some(Err(error))) => Some(Slot::Failed(error.clone())),

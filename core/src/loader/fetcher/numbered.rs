@@ -11,7 +11,8 @@ use foldhash::fast::FixedState;
 use super::contract::{Fetcher, MOST_READS, Supply};
 use super::fetch::{Fetch, Helpers};
 use super::fetches::Fetches;
-use super::kept::KeptOffsets;
+use super::joiner::Joiner;
+use super::kept::KeptNumbers;
 use super::picker::{Picker, Picking};
 use super::ranges::{self, InShard, Wanted};
 use super::slots::{Slot, Slots};
@@ -24,6 +25,7 @@ use crate::loader::order::Order;
 use crate::loader::picks::{Parsed, Pick, Picks};
 use crate::loader::read::{Hint, Read, ReadId};
 use crate::loader::skips::SkipRun;
+use crate::manifest::Record;
 use crate::options::OnError;
 use crate::parser::Need;
 use crate::plan::{Census, Window};
@@ -36,9 +38,11 @@ pub(in crate::loader) struct NumberedFetcher {
     census: Arc<Census>,
     helpers: Helpers,
     slots: Slots,
+    /// Only if a view has companions.
+    joiner: Option<Joiner>,
     fetches: Fetches,
     first_id: ReadId,
-    /// The streams that the next window may continue, by shard.
+    /// The streams that the next window may continue, by [file](Self::file_number).
     streams: HashMap<u64, ReadId, FixedState>,
     /// Shards that lie within these samples are read whole, which needs no offsets.
     stored_run: Range<u64>,
@@ -72,10 +76,13 @@ impl NumberedFetcher {
         };
         let mut fetcher = Self::requested(shards, plan, rules, first_id);
         fetcher.helpers.batch_size = options.batch_size;
-        if options.shuffle {
-            fetcher.helpers.kept_offsets.most_memory = Allowance::KeptOffsets.of(budget);
+        let Census { layers, has_selection, .. } = *fetcher.census;
+        if options.shuffle || has_selection || layers > 1 {
+            fetcher.helpers.kept.most_memory = Allowance::KeptOffsets.of(budget);
+        }
+        if options.shuffle || has_selection {
             fetcher.helpers.picker =
-                Picker::new(picking, footprint.sample_bytes, options.batch_size);
+                Picker::new(picking, footprint.sample_bytes, options.batch_size, layers);
         }
         Self {
             slots: Slots::new(options.shuffle, &rules.budget),
@@ -92,13 +99,15 @@ impl NumberedFetcher {
         rules: &Arc<Rules>,
         first_id: ReadId,
     ) -> Self {
+        let layers = plan.census().layers;
         Self {
+            joiner: (layers > 1).then(|| Joiner::new(rules.clone(), layers)),
             shards: shards.clone(),
             census: plan.census().clone(),
             helpers: Helpers {
-                rules: rules.clone(),
-                kept_offsets: KeptOffsets::default(),
-                picker: Picker::new(Picking::Never, 1, 1),
+                rules: if layers > 1 { rules.for_parts() } else { rules.clone() },
+                kept: KeptNumbers::default(),
+                picker: Picker::new(Picking::Never, 1, 1, layers),
                 batch_size: 1,
             },
             slots: Slots::new(true, &rules.budget),
@@ -127,67 +136,96 @@ impl NumberedFetcher {
     }
 
     fn add_window(&mut self, window: &Window, notes: &mut Notes) {
-        let first_slot = self.slots.add_window(window.samples.len());
-        let wanted = sorted(window.samples.iter().copied().zip(first_slot..));
+        let layers = self.census.layers as usize;
+        let first_slot = self.slots.add_window(window.samples.len() * layers);
+        let wanted = sorted(window.samples.iter().copied().zip((first_slot..).step_by(layers)));
         let largest_gap = ranges::largest_gap(&wanted, window.slack);
         let groups = ranges::by_shard(&self.census, &wanted, window.furthest);
         let (mut earlier, is_alone) = (mem::take(&mut self.streams), groups.len() == 1);
         for group in groups {
             let InShard { shard: number, ref samples, wanted } = group;
-            let Some(shard) = self.shards.get(number).map(Arc::new) else { continue };
-            let goes_on = |id: &ReadId| {
-                let next = wanted[0].0 - samples.start;
-                self.fetches.get(*id).is_some_and(|fetch| fetch.furthest <= next)
-            };
-            let continued = earlier
-                .get(&number)
-                .copied()
-                .filter(goes_on)
-                .inspect(|_| _ = earlier.remove(&number));
-            if continued.is_none() && self.reads_by_range(&shard, &group) {
-                if self.helpers.rules.options.verify_checksums {
-                    notes.warnings.push(unverified());
+            for (layer, shard) in self.layers_to_read(number) {
+                let file = self.file_number(number, layer);
+                let goes_on = |id: &ReadId| {
+                    let next = wanted[0].0 - samples.start;
+                    self.fetches.get(*id).is_some_and(|fetch| fetch.furthest <= next)
+                };
+                let continued = earlier
+                    .get(&file)
+                    .copied()
+                    .filter(goes_on)
+                    .inspect(|_| _ = earlier.remove(&file));
+                if continued.is_none() && self.reads_by_range(&shard, layer, &group) {
+                    if self.helpers.rules.options.verify_checksums {
+                        notes.warnings.push(unverified());
+                    }
+                    for range in group.ranges(size_of_file(&shard), largest_gap) {
+                        let id = self.fetches.add(Fetch::new(shard.clone(), file, false));
+                        self.want(id, (samples.start, layer), range, false, notes);
+                    }
+                    continue;
                 }
-                for range in group.ranges(size_of_file(&shard), largest_gap) {
-                    let id = self.fetches.add(Fetch::new(shard.clone(), number, false));
-                    self.want(id, samples.start, range, false, notes);
-                }
-                continue;
+                let is_last =
+                    samples.contains(&window.furthest) && (continued.is_none() || is_alone);
+                let may_go_on = (is_last || self.census.datasets.len() > 1)
+                    && wanted[wanted.len() - 1].0 + 1 < samples.end;
+                let id =
+                    continued.unwrap_or_else(|| self.fetches.add(Fetch::new(shard, file, true)));
+                self.streams.extend(may_go_on.then_some((file, id)));
+                self.want(id, (samples.start, layer), wanted, may_go_on, notes);
             }
-            let is_last = samples.contains(&window.furthest) && (continued.is_none() || is_alone);
-            let may_go_on = (is_last || self.census.datasets.len() > 1)
-                && wanted[wanted.len() - 1].0 + 1 < samples.end;
-            let id = continued.unwrap_or_else(|| self.fetches.add(Fetch::new(shard, number, true)));
-            self.streams.extend(may_go_on.then_some((number, id)));
-            self.want(id, samples.start, wanted, may_go_on, notes);
         }
         self.end_streams(earlier);
     }
 
+    /// The companions that have a wanted field, and last the shard itself, which may be a long stream.
+    fn layers_to_read(&self, number: u64) -> Vec<(u64, Arc<Shard>)> {
+        let Some(shard) = self.shards.get(number) else { return Vec::new() };
+        let is_wanted = |(name, _): (&str, u64)| self.helpers.rules.fields.wants(name.as_bytes());
+        let mut layers = Vec::new();
+        for (layer, companion) in (1..).zip(shard.record().map_or(&[][..], Record::companions)) {
+            if companion.own_fields().any(is_wanted) {
+                layers.push((layer, Arc::new(Shard::recorded(companion.clone()))));
+            }
+        }
+        layers.push((0, Arc::new(shard)));
+        layers
+    }
+
+    /// Tells all shards and companions apart. Without companions it is the shard's number.
+    fn file_number(&self, shard: u64, layer: u64) -> u64 {
+        shard * self.census.layers + layer
+    }
+
     /// A shard that is wanted whole is otherwise read as a stream, which needs no offsets.
-    fn reads_by_range(&self, shard: &Shard, group: &InShard) -> bool {
+    fn reads_by_range(&self, shard: &Shard, layer: u64, group: &InShard) -> bool {
         let Options { on_error, verify_checksums, .. } = self.helpers.rules.options;
+        let Some(record) = shard.record().filter(|record| record.is_seekable()) else {
+            return false;
+        };
         // Past damage that is skipped, only offsets tell which sample is which.
         let needs_offsets = on_error == OnError::Skip
+            || layer > 0
+            || record.selection().is_some()
             || self.helpers.picker.wants(shard, group.count(), size_of_file(shard));
         let is_whole = group.wants_all()
             || (self.stored_run.start <= group.samples.start
                 && group.samples.end <= self.stored_run.end);
-        self.census.is_seekable(group.shard) && (!is_whole || (needs_offsets && !verify_checksums))
+        !is_whole || (needs_offsets && !verify_checksums)
     }
 
     fn want(
         &mut self,
         id: ReadId,
-        shard_start: u64,
+        (shard_start, layer): (u64, u64),
         wanted: &[Wanted],
         may_go_on: bool,
         notes: &mut Notes,
     ) {
         let Some(fetch) = self.fetches.get_mut(id) else { return };
         for (sample, slot) in wanted {
-            fetch.want(sample - shard_start, *slot);
-            self.slots.set(*slot, Slot::Awaiting(id));
+            fetch.want(sample - shard_start, slot + layer);
+            self.slots.set(slot + layer, Slot::Awaiting(id));
         }
         fetch.may_go_on = may_go_on;
         fetch.route(&mut self.slots, notes);
@@ -208,10 +246,11 @@ impl NumberedFetcher {
         assembler: &mut Assembler,
         notes: &mut Notes,
     ) -> Result<Supply> {
-        self.batch.end = self.slots.first() + assembler.missing();
+        let begun = self.joiner.as_ref().map_or(0, Joiner::taken);
+        self.batch.end = self.slots.first() - begun + assembler.missing() * self.census.layers;
         while assembler.missing() > 0 {
             self.plan_ahead(order, notes);
-            match self.slots.pop() {
+            match self.pop(notes) {
                 Some((Slot::Filled(sample, _), memory)) => {
                     assembler.add(sample, memory);
                     assembler.skips.end();
@@ -229,11 +268,19 @@ impl NumberedFetcher {
         Ok(Supply::Full)
     }
 
+    /// The next sample or hole, with the memory that the caller answers for from now on.
+    #[inline]
+    fn pop(&mut self, notes: &mut Notes) -> Option<(Slot, u64)> {
+        let Some(joiner) = &mut self.joiner else { return self.slots.pop() };
+        std::iter::from_fn(|| self.slots.pop()).find_map(|slot| joiner.push(slot, notes))
+    }
+
     #[cold]
     fn count_hole(&mut self, hole: &Slot, skips: &mut SkipRun, notes: &Notes) -> Result<()> {
         match hole {
-            Slot::InLostShard(shard) if skips.counts_lost_samples => {
-                skips.check(self.note_lost_shard(*shard as usize), &notes.warnings)?;
+            Slot::InLostShard(file) if skips.counts_lost_samples => {
+                let shard = file / self.census.layers;
+                skips.check(self.note_lost_shard(shard as usize), &notes.warnings)?;
             }
             Slot::Lost | Slot::InLostShard(_) if !skips.counts_lost_samples => return Ok(()),
             _ => {}
@@ -329,8 +376,8 @@ impl NumberedFetcher {
 
     #[inline]
     fn book(&mut self) {
-        let Helpers { kept_offsets, picker, .. } = &self.helpers;
-        self.slots.book(self.fetches.memory() + kept_offsets.memory() + picker.memory());
+        let Helpers { kept, picker, .. } = &self.helpers;
+        self.slots.book(self.fetches.memory() + kept.memory() + picker.memory());
     }
 }
 
@@ -371,6 +418,7 @@ impl Fetcher for NumberedFetcher {
         let fetch = self.fetches.get_mut(read.id).filter(|fetch| fetch.ticket.is_for(read))?;
         let need = fetch.collect(read, &mut self.helpers, notes);
         fetch.route(&mut self.slots, notes);
+        fetch.go_on(read.id, &self.helpers);
         let stays = self.fetches.settle(read.id);
         self.book();
         need.filter(|_| stays)

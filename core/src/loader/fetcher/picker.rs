@@ -18,6 +18,8 @@ const UNEVEN_FACTOR: u64 = 3;
 /// So much is picked beyond the next batch. More would only leave the processor's cache again.
 const LOOKAHEAD_BYTES: u64 = 4 << 20;
 const LARGEST_QUICK: u64 = 4 << 20;
+/// A disk reads this much about as quickly as it skips it.
+const LARGEST_HINTED_GAP: u64 = 64 << 10;
 
 /// Where the host can read single samples.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -34,6 +36,8 @@ pub(super) struct Picker {
     /// The mean over the plan.
     sample_size: u64,
     batch_size: u64,
+    /// The slots of each sample.
+    layers: u64,
     /// Each pick's first slot, and its place in `picks`.
     turns: BinaryHeap<Reverse<(u64, usize)>>,
     picks: Vec<Option<Pick>>,
@@ -42,9 +46,9 @@ pub(super) struct Picker {
 }
 
 impl Picker {
-    pub fn new(picking: Picking, sample_size: u64, batch_size: u64) -> Self {
+    pub fn new(picking: Picking, sample_size: u64, batch_size: u64, layers: u64) -> Self {
         let (turns, picks, vacant, hints) = Default::default();
-        Self { picking, sample_size, batch_size, turns, picks, vacant, hints }
+        Self { picking, sample_size, batch_size, layers, turns, picks, vacant, hints }
     }
 
     /// Browsers never pick, and this leaves the code for it out of their download.
@@ -53,7 +57,7 @@ impl Picker {
         cfg!(not(target_family = "wasm")) && self.picking != Picking::Never
     }
 
-    fn is_near(&self, shard: &Shard) -> bool {
+    pub fn is_near(&self, shard: &Shard) -> bool {
         self.picking == Picking::FromFiles && matches!(shard.location(), Location::Path(_))
     }
 
@@ -72,11 +76,15 @@ impl Picker {
 
     /// Takes over the picks of one block.
     pub fn add(&mut self, picks: Vec<Pick>) {
-        if let Some((first, last)) = picks.first().zip(picks.last())
-            && self.is_near(&first.shard)
-        {
-            let bytes = first.bytes.start..last.bytes.end;
-            self.hints.push_back(Hint { shard: first.shard.clone(), bytes });
+        let is_close =
+            |one: &Pick, next: &Pick| next.bytes.start - one.bytes.end <= LARGEST_HINTED_GAP;
+        for run in picks.chunk_by(is_close) {
+            if let (first, Some(last)) = (&run[0], run.last())
+                && self.is_near(&first.shard)
+            {
+                let bytes = first.bytes.start..last.bytes.end;
+                self.hints.push_back(Hint { shard: first.shard.clone(), bytes });
+            }
         }
         for pick in picks {
             let place = self.vacant.pop().unwrap_or_else(|| {
@@ -112,7 +120,8 @@ impl Picker {
         let ahead = (LOOKAHEAD_BYTES / self.sample_size).max(4);
         // Picks fall due in groups, so that each is worth waking a thread for.
         let group = ahead / 4;
-        pick.slots[0] / group * group < batch_start + self.batch_size + ahead
+        pick.slots[0] / self.layers / group * group
+            < batch_start / self.layers + self.batch_size + ahead
             || !self.is_near(&pick.shard)
     }
 

@@ -6,7 +6,9 @@ use crate::compact::sorted;
 use crate::plan::Census;
 
 /// Reading so many bytes that nobody wants costs about as much as a second read.
-const LARGEST_GAP: u64 = 64 << 10;
+pub(super) const LARGEST_GAP: u64 = 64 << 10;
+/// The same in a local file, for the gaps that a selection leaves.
+pub(super) const LARGEST_LOCAL_GAP: u64 = 8 << 10;
 /// Longer ranges are cut, so that several threads can parse them.
 const LARGEST_RANGE: u64 = 16 << 20;
 

@@ -16,9 +16,11 @@ pub(super) enum Slot {
     Skipped,
     /// The sample lay in damage or in a missing shard, and errors are skipped.
     Lost,
-    /// The same, where nothing of this shard could be read.
+    /// The same, where nothing of the file with this number could be read.
     InLostShard(u64),
     Failed(Error),
+    /// It stands for a companion that the sample lacks, or whose fields nobody wants.
+    Unused,
 }
 
 pub(super) struct Slots {
@@ -49,7 +51,7 @@ impl Slots {
     /// Returns the number of the window's first slot.
     pub fn add_window(&mut self, length: usize) -> u64 {
         let start = self.first + self.slots.len() as u64;
-        self.slots.resize(self.slots.len() + length, Slot::Lost);
+        self.slots.resize(self.slots.len() + length, Slot::Unused);
         self.windows.push_back((start + length as u64, 0));
         start
     }
