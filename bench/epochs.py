@@ -7,11 +7,15 @@ import statistics
 import subprocess
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 from reading import DEFAULT_BUDGET
 from timing import ALLOWANCE, Command, Contender, Programs, medians, peak_memory, print_table, print_target, run
 from workloads import Workload
 from writing import scratch
+
+RANKS = 6400
+LAST_RANK = ["--shuffle", "--batch-size=256", f"--world-size={RANKS}", f"--rank={RANKS - 1}"]
 
 
 def memory(workloads: list[Workload], programs: Programs) -> None:
@@ -32,31 +36,39 @@ def shuffled_memory(workload: Workload, manifest: Path, programs: Programs) -> N
         print(f"- peak memory on a budget of {budget / 1e6:.0f} MB: {peak / 1e6:.0f} MB{verdict}")
 
 
-def scale(text: Workload, programs: Programs) -> None:
-    """Each of the 200,000 shards and offsets files is a link to one real one."""
-    shards, ranks = 200_000, 6400
-    with scratch(text) as folder:
-        run([programs.wds, "repack", *text.shards, "-o", folder / "real/%d.tar", "--max-count=25000"])
-        manifest = json.loads((folder / "real/manifest.json").read_text())
-        real, manifest["shardlist"] = manifest["shardlist"][0], []
-        (folder / "train.offsets").mkdir()
-        for name in (f"train-{number:06}.tar" for number in range(shards)):
-            listed = real | {"url": name, "offsets": f"train.offsets/{name}.{real['crc32']:08x}.offsets"}
-            for member in "url", "offsets":
-                (folder / listed[member]).symlink_to(folder / "real" / real[member])
-            manifest["shardlist"].append(listed)
-        manifest["nsamples"] = shards * real["nsamples"]
-        (folder / "train.json").write_text(json.dumps(manifest, separators=(",", ":")))
+def linked_shards(text: Workload, folder: Path, programs: Programs) -> dict[str, Any]:
+    """Writes train.json, and returns it. Each of its 200,000 shards and offsets files is a link to one real one."""
+    shards = 200_000
+    run([programs.wds, "repack", *text.shards, "-o", folder / "real/%d.tar", "--max-count=25000"])
+    manifest: dict[str, Any] = json.loads((folder / "real/manifest.json").read_text())
+    real, manifest["shardlist"] = manifest["shardlist"][0], []
+    (folder / "train.offsets").mkdir()
+    for name in (f"train-{number:06}.tar" for number in range(shards)):
+        listed = real | {"url": name, "offsets": f"train.offsets/{name}.{real['crc32']:08x}.offsets"}
+        for member in "url", "offsets":
+            (folder / listed[member]).symlink_to(folder / "real" / real[member])
+        manifest["shardlist"].append(listed)
+    manifest["nsamples"] = shards * real["nsamples"]
+    (folder / "train.json").write_text(json.dumps(manifest, separators=(",", ":")))
+    return manifest
 
-        shape = ["--shuffle", "--batch-size=256", f"--world-size={ranks}", f"--rank={ranks - 1}"]
-        plan = run([programs.wds, "plan", "--json", folder / "train.json", *shape])
-        command: Command = [programs.wds, "batches", folder / "train.json", *shape, "--steps=1"]
-        seconds = medians([Contender("first", command, whole_process=True)], lambda: None)["first"]
-        peak = peak_memory(command)
+
+def first_batch(manifest: Path, programs: Programs) -> tuple[float, int]:
+    """The seconds and the peak memory until the last of many ranks has it."""
+    command: Command = [programs.wds, "batches", manifest, *LAST_RANK, "--steps=1"]
+    return medians([Contender("first", command, whole_process=True)], lambda: None)["first"], peak_memory(command)
+
+
+def scale(text: Workload, programs: Programs) -> None:
+    with scratch(text) as folder:
+        linked_shards(text, folder, programs)
+        plan = run([programs.wds, "plan", "--json", folder / "train.json", *LAST_RANK])
+        seconds, peak = first_batch(folder / "train.json", programs)
+        command: Command = [programs.wds, "batches", folder / "train.json", *LAST_RANK, "--steps=1"]
         run(["strace", "--follow-forks", "--trace=%file", "--output", folder / "calls", *command])
         touched = set(re.findall(r"train-(\d+)\.tar", (folder / "calls").read_text()))
     blocks = -(-plan["window_samples"] // plan["block_samples"][0])
-    print(f"\n### {plan['shards']} shards, {plan['samples']} samples, rank {ranks - 1} of {ranks}\n")
+    print(f"\n### {plan['shards']} shards, {plan['samples']} samples, rank {RANKS - 1} of {RANKS}\n")
     print(f"- first batch after {seconds:.2f} s, as a whole process")
     verdict = "" if peak <= DEFAULT_BUDGET + 100e6 else ", MISSED"
     print(f"- peak memory {peak / 1e6:.0f} MB, reads included; target the budget of 256 plus 100{verdict}")

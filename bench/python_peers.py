@@ -53,6 +53,25 @@ def time_webdataset(shards: list[str], processes: int) -> dict[str, float]:
     return {"seconds": time.perf_counter() - start, "checksum": checksum}
 
 
+def time_webdataset_where(shards: list[str], member: str, least: int) -> dict[str, float]:
+    """Lists the keys whose JSON meets a condition, and decodes nothing else."""
+    import webdataset
+
+    start = time.perf_counter()
+    samples = webdataset.WebDataset(shards, shardshuffle=False)
+    keys = [sample["__key__"] for sample in samples if json.loads(sample["json"])[member] > least]
+    return {"seconds": time.perf_counter() - start, "samples": len(keys)}
+
+
+def time_webdataset_keys(shards: list[str], table: str) -> dict[str, float]:
+    import webdataset
+
+    keys = {line.partition(",")[0].strip('"') for line in Path(table).read_text().splitlines()}
+    start = time.perf_counter()
+    checksum = touch(webdataset.WebDataset(shards, shardshuffle=False).select(lambda sample: sample["__key__"] in keys))
+    return {"seconds": time.perf_counter() - start, "checksum": checksum}
+
+
 def fetch_files(urls: list[str]) -> None:
     connection = http.client.HTTPConnection(urlsplit(urls[0]).netloc)
     for url in urls:
@@ -177,6 +196,8 @@ def main() -> None:
     timers: dict[str, Callable[..., dict[str, float]]] = {
         "libwds": time_libwds,
         "webdataset": time_webdataset,
+        "webdataset-where": time_webdataset_where,
+        "webdataset-keys": time_webdataset_keys,
         "files": time_files,
         "dali": time_dali,
         "dali-crops": time_dali_crops,

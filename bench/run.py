@@ -19,6 +19,8 @@ import workloads
 import writing
 from timing import Programs
 
+import views
+
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
@@ -37,6 +39,7 @@ def main() -> None:
     parts["repack"] = partial(writing.repack, [data["photo"], data["text"]], programs)
     parts["shuffle"] = partial(epochs.memory, [data["photo"], data["text"]], programs)
     parts["training"] = partial(training.batches, [data["photo"], data["text"]], programs)
+    parts["views"] = partial(views.views, data["photo"], data["text"], programs)
     parts["scale"] = partial(epochs.scale, data["text"], programs)
     parts["mixing"] = partial(epochs.mixing, data["text"], programs)
     parts["decode"] = partial(decoding.crops, data["photo"], programs)

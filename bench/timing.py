@@ -63,18 +63,20 @@ def warm(files: Iterable[Path]) -> None:
                 pass
 
 
-def medians(contenders: Sequence[Contender], prepare: Callable[[], None], rounds: int = ROUNDS) -> dict[str, float]:
-    """Also checks that all who report a checksum saw the same bytes."""
+def medians(
+    contenders: Sequence[Contender], prepare: Callable[[], None], rounds: int = ROUNDS, same_bytes: bool = True
+) -> dict[str, float]:
+    """Also checks that all who report a checksum saw the same bytes, if they should."""
     times: dict[str, list[float]] = {contender.name: [] for contender in contenders}
     checksums = set()
     for seed in range(rounds):
-        # A program that frees much memory slows the next ones down, so no one always follows it.
+        # What one program leaves behind may slow the next, so none always follows the same one.
         for contender in random.Random(seed).sample(contenders, len(contenders)):
             prepare()
             result = run(contender.command)
             times[contender.name].append(result["elapsed" if contender.whole_process else "seconds"])
             checksums.add(result.get("checksum", 0))
-    if len(checksums - {0}) > 1:
+    if same_bytes and len(checksums - {0}) > 1:
         raise SystemExit(f"the readers disagree on the bytes: {checksums}")
     return {name: statistics.median(seconds) for name, seconds in times.items()}
 
