@@ -188,6 +188,31 @@ uint64_t wds_batch_step(const wds_batch *batch);
 size_t wds_batch_padding(const wds_batch *batch);
 
 /**
+ * With the option "buckets", the height that the batch's images take. Otherwise 0.
+ */
+uint64_t wds_batch_bucket_height(const wds_batch *batch);
+
+/**
+ * The same for the width.
+ */
+uint64_t wds_batch_bucket_width(const wds_batch *batch);
+
+/**
+ * With the option "pack_by", the number of rows. Otherwise 0.
+ */
+uint64_t wds_batch_row_count(const wds_batch *batch);
+
+/**
+ * With "pack_by", gives the row that holds the sample at a position, and the first and the number of
+ * its tokens there. A row's samples follow each other. It returns 1, or 0 if there is no such segment.
+ */
+int wds_batch_segment(const wds_batch *batch,
+                      size_t position,
+                      uint64_t *row,
+                      uint64_t *start,
+                      uint64_t *length);
+
+/**
  * The sample at a position, or null past the end.
  */
 const wds_sample *wds_batch_sample(const wds_batch *batch, size_t position);
@@ -485,6 +510,25 @@ wds_status wds_machine_open_manifests(size_t count,
                                       wds_error **error);
 
 /**
+ * The same for "batch_by" and "pack_by", which need a view's measures before any read. `read` copies up to
+ * `size` bytes from `offset` in a file, and returns how many: 0 at its end, and less than 0 if it fails.
+ * It is called from within this and the machine's other functions, and must not use the machine.
+ */
+wds_status wds_machine_open_measured(size_t count,
+                                     const char *const *addresses,
+                                     const void *const *contents,
+                                     const size_t *sizes,
+                                     int64_t (*read)(void *context,
+                                                     const char *address,
+                                                     uint64_t offset,
+                                                     void *buffer,
+                                                     size_t size),
+                                     void *context,
+                                     const wds_options *options,
+                                     wds_machine **machine,
+                                     wds_error **error);
+
+/**
  * The next batch: WDS_OK, WDS_PENDING, WDS_END or an error. It never waits.
  */
 wds_status wds_machine_next_batch(wds_machine *machine, wds_batch **batch, wds_error **error);
@@ -717,6 +761,21 @@ wds_status wds_writer_write(wds_writer *writer,
                             const void *const *data,
                             const size_t *sizes,
                             wds_error **error);
+
+/**
+ * The same with measures for "batch_by" or "pack_by", such as the sample's seconds. Every sample must
+ * have the same ones. The manifest is then a view.
+ */
+wds_status wds_writer_write_measured(wds_writer *writer,
+                                     const char *key,
+                                     size_t field_count,
+                                     const char *const *names,
+                                     const void *const *data,
+                                     const size_t *sizes,
+                                     size_t measure_count,
+                                     const char *const *measure_names,
+                                     const double *measures,
+                                     wds_error **error);
 
 /**
  * Completes the last shard and the manifest.

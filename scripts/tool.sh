@@ -122,6 +122,20 @@ case ${1:?name a tool} in
     [ -e "$mark" ] || { "$python" -m pip "${pip_install[@]}" --requirement "$requirements" >&2 && touch "$mark"; }
     echo "$python"
     ;;
+  python-group-peers)
+    python=$(python_torch)
+    "$python" -m pip "${pip_install[@]}" --requirement "$root/bench/group-requirements.txt" >&2
+    echo "$python"
+    ;;
+  distilgpt2)
+    folder=$tools/distilgpt2
+    fetch='import sys, huggingface_hub as hub; hub.snapshot_download(sys.argv[1], local_dir=sys.argv[2], allow_patterns=sys.argv[3:])'
+    [ -e "$folder/whole" ] || {
+      "$(python_torch)" -c "$fetch" distilbert/distilgpt2 "$folder" model.safetensors config.json 'token*.json' >&2 &&
+        touch "$folder/whole"
+    }
+    echo "$folder"
+    ;;
   maturin)
     folder=$(python_environment "$root/python/requirements.txt")
     echo "$folder/maturin"

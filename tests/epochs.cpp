@@ -106,12 +106,39 @@ void buffers_and_null(const std::string& manifest) {
   wds_loader_free(loader);
 }
 
+std::int64_t read_file(void* calls, const char* address, std::uint64_t offset, void* buffer, std::size_t size) {
+  ++*static_cast<int*>(calls);
+  return static_cast<std::int64_t>(content_of(address).copy(static_cast<char*>(buffer), size, offset));
+}
+
+void measures_and_groups(const std::string& folder) {
+  wds::Writer writer(folder + "/sized-%d.tar");
+  for (int size : {1, 2, 3, 4}) writer.write(std::to_string(size), {{"txt", "a"}}, {{"n", size}});
+  thrown<wds::DataError>([&] { writer.write("5", {{"txt", "a"}}); });
+  writer.finish();
+  const std::string view = folder + "/sized.manifest.json", content = content_of(view);
+
+  const wds::Options packing{{"pack_by", "n"}, {"row_length", 6}, {"pack", "cut"}, {"batch_size", 2}};
+  const wds::Batch rows = wds::Loader(view, packing).next_batch().value();
+  const auto last = rows.segments().at(3);
+  expect(rows.row_count() == 2 && rows.size() == 4 && last.row == 1 && last.start == 0 && last.length == 4);
+
+  const wds::Options buckets{{"batch_by", "n"}, {"batch_size", 2}, {"buckets", "2x2,2x7"}};
+  const auto [height, width] = wds::Loader(view, buckets).next_batch()->bucket();
+  expect(height == 2 && width == 7);
+  int calls = 0;
+  wds::Machine machine = wds::Machine::from_manifests({{view, content}}, buckets, read_file, &calls);
+  expect(rest_of(machine) == Keys{"4", "3", "2", "1"} && calls == 1);
+  thrown<wds::UnsupportedError>([&] { wds::Machine::from_manifests({{view, content}}, buckets); });
+}
+
 }  // namespace
 
 int main(int, char** argv) {
   states(argv[1], content_of(argv[2]));
   requests(argv[1]);
   buffers_and_null(argv[1]);
+  measures_and_groups(std::string(argv[2]) + ".measured");
   setenv("RANK", "5", 1);
   setenv("WORLD_SIZE", "6", 1);
   const wds::Machine machine("a.tar::b-{0..9}.tar", {{"rank_from_environment", true}});

@@ -4,6 +4,7 @@ import io
 import json
 import re
 
+import group_data
 import view_data
 from PIL import Image
 from support import ROOT, tar_bytes, wds, write_files
@@ -31,7 +32,10 @@ def prepare(folder, code):
     Image.new("RGB", (16, 16), "teal").save(jpeg, "JPEG")
     files = {f"photos/{kind}/{n}.jpg": jpeg.getvalue() for kind in "ab" for n in range(5)}
     write_files(folder, files | {"speech.csv": "path,text\na.wav,hello\n", "a.wav": "sound"})
-    if "all.json" in code or "IndexShards" in code:
+    if "speech-sized" in code or "pictures-sized" in code or "clips.json" in code:
+        for write in group_data.speech, group_data.pictures:
+            write(folder, *[None] * ("wds measure" in code))
+    elif "all.json" in code or "IndexShards" in code:
         stored = view_data.write(folder)
         captions = "".join(json.dumps({"id": key, "caption": "a red kite"}) + "\n" for key in stored)
         write_files(

@@ -119,3 +119,8 @@ def oracle(*shards):
 
 def keys(*arguments, **keywords):
     return [sample["key"] for sample in wds_json("ls", *arguments, **keywords)]
+
+
+def as_flags(options):
+    """The command's spelling of some options."""
+    return [f"--{name.replace('_', '-')}{'' if value is True else f'={value}'}" for name, value in options.items()]

@@ -5,12 +5,13 @@ import io
 import json
 import tarfile
 
+import group_data
 import numpy as np
 import pytest
 import view_data
 from manual import samples
 from serving import serve
-from support import ROOT, link, run, tar_bytes, tool, wds, wds_json
+from support import ROOT, as_flags, link, run, tar_bytes, tool, wds, wds_json
 from webdataset import tenbin
 
 PRELUDE = """
@@ -60,7 +61,7 @@ def listed(*arguments):
 
 def test_the_wasm_is_small_and_imports_only_its_glue(project, node):
     wasm = project / "node_modules/libwds/dist/wds.wasm"
-    assert len(gzip.compress(wasm.read_bytes(), 6)) < 250_000
+    assert len(gzip.compress(wasm.read_bytes(), 6)) < 280_000
     imports = node("return WebAssembly.Module.imports(new WebAssembly.Module(fs.readFileSync(given.wasm)))", wasm=wasm)
     assert {wanted["module"] for wanted in imports} == {"./core_bg.js"}
 
@@ -278,6 +279,42 @@ def test_a_view_is_read_as_natively(node, server, tmp_path):
         )
         assert found["samples"] == listed(tmp_path / "both.json")
         assert found["last"] == found["samples"][-1]
-        flags = [f"--{name.replace('_', '-')}={str(value).lower()}" for name, value in order.items()]
+        flags = as_flags(order)
         assert found["batches"] == [batch["keys"] for batch in wds_json("batches", tmp_path / "both.json", *flags)]
         assert found["check"] == {"findings": [], "samples": len(expected)}
+
+
+@pytest.mark.parametrize(
+    "job",
+    [
+        {"batch_by": "tokens", "batch_budget": 150.5},
+        {"batch_by": "tokens", "batch_size": 4, "buckets": "1x5,1x40"},
+        {"pack_by": "tokens", "row_length": 40, "pack": "cut", "batch_size": 4, "virtual_ranks": 4},
+    ],
+)
+def test_groups_are_those_of_the_command(node, server, tmp_path, job):
+    group_data.text(tmp_path)
+    job = job | {"shuffle": True, "world_size": 2, "rank": 1, "pool_samples": 32}
+    found = node(
+        """
+        const dataset = await open(given.source);
+        const early = await failure(async () => dataset.plan(given.job));
+        await dataset.loadMeasure("tokens");
+        const batches = await all((await open(given.source, given.job)).batches());
+        const keyed = batches.map((batch) => ({ ...batch, samples: batch.samples.map((sample) => sample.key) }));
+        return { early, keyed, planned: dataset.plan(given.job).batch(1, 2) };
+        """,
+        source=f"{server.url}/text-sized.json",
+        job=job,
+    )
+    assert "loadMeasure" in found["early"]
+    flags = as_flags(job)
+    for ours, line in zip(found["keyed"], wds_json("batches", tmp_path / "text-sized.json", *flags), strict=True):
+        rows = enumerate(line.get("rows", []))
+        segments = [{"row": n, "start": it["start"], "length": it["length"]} for n, row in rows for it in row]
+        assert (ours["samples"], ours.get("bucket"), ours.get("segments", [])) == (
+            line["keys"],
+            line.get("bucket"),
+            segments,
+        )
+    assert all(found["planned"].get(name) == found["keyed"][2].get(name) for name in ("bucket", "segments"))

@@ -3,6 +3,7 @@
 import gzip
 import re
 
+import group_data
 import pytest
 import view_data
 from playwright.sync_api import expect
@@ -221,6 +222,15 @@ def test_the_plan_shows_the_batch_that_the_command_gives(viewer, server, zoo):
     expect(viewer.problems).to_contain_text("no step 11 of rank 3")
     viewer.open(src=f"{server.url}/pets-0.tar", view="plan")
     expect(viewer.page.locator("main")).to_contain_text("wds index")
+
+
+def test_the_plan_shows_the_groups_that_the_command_gives(viewer, server, tmp_path):
+    group_data.text(tmp_path)
+    flags = ["--shuffle", "--world-size=2", "--batch-size=2", "--pack-by=tokens", "--row-length=99"]
+    viewer.open(src=f"{server.url}/text-sized.json", view="plan", batch_size=2, row_length=99)
+    viewer.page.get_by_label("Pack by").select_option("tokens")
+    expect(viewer.keys).to_have_text(wds_json("batches", tmp_path / "text-sized.json", *flags)[0]["keys"])
+    expect(viewer.page.locator(".notice")).to_contain_text("in 2 rows")
 
 
 def test_plots_count_and_lead_to_the_samples(viewer, server, zoo):

@@ -3,16 +3,15 @@
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use serde::Serialize;
-use wds_core::source::{Entry, Surroundings};
-use wds_core::{Batch, Error, Kind};
-use wds_io::Local;
+use wds_core::{Batch, Segment, is_state};
 
 use crate::epoch::Epoch;
 use crate::output::Output;
 use crate::report::{self, Outcome};
+use crate::saved::Saved;
 
 /// List the keys of each batch, as a trainer would get them.
 #[derive(clap::Args)]
@@ -38,8 +37,19 @@ struct Line<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     key_hex: Option<Vec<String>>,
     padding: usize,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    bucket: Option<[u64; 2]>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    rows: Option<Vec<Vec<InRow<'a>>>>,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     tensors: BTreeMap<&'a str, Form<'a>>,
+}
+
+#[derive(Clone, Serialize)]
+struct InRow<'a> {
+    key: Cow<'a, str>,
+    start: u64,
+    length: u64,
 }
 
 #[derive(Serialize)]
@@ -50,51 +60,30 @@ struct Form<'a> {
 
 impl Batches {
     pub fn run(self) -> Outcome {
-        self.save_state.as_deref().map_or(Ok(()), check_replaceable)?;
+        let saved = self.save_state.map(|path| Saved::new(path, "state", is_state)).transpose()?;
         let (mut loader, options) = (self.epoch.loader()?, self.epoch.options()?);
         let (start, steps) = (loader.position()?.step, self.steps.unwrap_or(u64::MAX));
         let mut output = Output::new();
         for _ in 0..steps.saturating_sub(options.worker).div_ceil(options.num_workers) {
             let Some(batch) = report::next_batch(&mut loader)? else { break };
             if self.json {
-                print_json(&mut output, &batch)
+                print_json(&mut output, &batch, options.packs())
             } else {
                 print_text(&mut output, &batch)
             }?;
         }
         output.flush()?;
-        if let Some(path) = &self.save_state {
+        if let Some(saved) = saved {
             let position = loader.position()?;
             let end = self.steps.map(|steps| start.saturating_add(steps)).or(position.steps);
-            std::fs::write(path, loader.state_at(end.unwrap_or(position.step))?).map_err(
-                |error| {
-                    Error::new(
-                        Kind::Io,
-                        format!("cannot write the state: {error}"),
-                        "Check the path",
-                    )
-                    .in_shard(&path.to_string_lossy())
-                },
-            )?;
+            saved.write(&loader.state_at(end.unwrap_or(position.step))?)?;
         }
         report::summarize(&loader.counters()?);
         Ok(())
     }
 }
 
-/// An earlier state is replaced, and nothing else is.
-fn check_replaceable(path: &Path) -> Result<(), Error> {
-    let path = path.to_string_lossy();
-    let start =
-        (Local.entry(&path) == Some(Entry::File)).then(|| Local.read(&path, 8)).transpose()?;
-    if start.is_none_or(|start| start.is_empty() || wds_core::is_state(&start)) {
-        return Ok(());
-    }
-    Err(Error::new(Kind::Exists, "this file exists, and is no saved state", "Choose another name")
-        .in_shard(&path))
-}
-
-fn print_json(output: &mut Output, batch: &Batch) -> io::Result<()> {
+fn print_json(output: &mut Output, batch: &Batch, is_packed: bool) -> io::Result<()> {
     let keys: Vec<_> =
         batch.into_iter().map(|sample| String::from_utf8_lossy(sample.key())).collect();
     let is_lossy = keys.iter().any(|key| matches!(key, Cow::Owned(_)));
@@ -103,7 +92,13 @@ fn print_json(output: &mut Output, batch: &Batch) -> io::Result<()> {
     let tensors = batch.tensors().iter().map(|tensor| {
         (tensor.name(), Form { dtype: tensor.element().name(), shape: tensor.shape() })
     });
+    let mut rows = vec![Vec::new(); batch.row_count() as usize];
+    for (key, &Segment { row, start, length, .. }) in keys.iter().zip(batch.segments()) {
+        rows[row as usize].push(InRow { key: key.clone(), start, length });
+    }
     output.json(&Line {
+        bucket: batch.bucket(),
+        rows: is_packed.then_some(rows),
         step: batch.step(),
         keys,
         key_hex,
@@ -114,9 +109,15 @@ fn print_json(output: &mut Output, batch: &Batch) -> io::Result<()> {
 
 fn print_text(output: &mut Output, batch: &Batch) -> io::Result<()> {
     output.text(batch.step())?;
-    for sample in batch {
+    for (position, sample) in batch.into_iter().enumerate() {
         output.text('\t')?;
         output.name(sample.key())?;
+        if let Some(Segment { row, start, length, .. }) = batch.segments().get(position) {
+            output.text(format_args!("[{start}:{}] in row {row}", start + length))?;
+        }
+    }
+    if let Some([height, width]) = batch.bucket() {
+        output.text(format_args!("\t(bucket {height}x{width})"))?;
     }
     if batch.padding() > 0 {
         output.text(format_args!("\t(padding {})", batch.padding()))?;

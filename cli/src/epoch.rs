@@ -4,7 +4,7 @@ use std::fs;
 use std::path::PathBuf;
 
 use wds_core::{Error, Kind, Options, Result};
-use wds_io::{Loader, Local, Plan};
+use wds_io::{Loader, Local, Plan, with_measures};
 
 use crate::flags::{OrderFlags, SOURCES};
 
@@ -36,7 +36,7 @@ impl Epoch {
     }
 
     pub fn plan(&self) -> Result<(Plan, wds_core::ShardList)> {
-        let shards = self.flags.resolve(&self.sources)?;
+        let shards = with_measures(self.flags.resolve(&self.sources)?, &self.flags.0);
         let mut plan = Plan::new(&shards, &self.options()?)?;
         self.resume(|state| {
             plan = plan.resumed(state)?;

@@ -17,6 +17,7 @@ mod plan;
 mod progress;
 mod repack;
 mod report;
+mod saved;
 mod view;
 #[cfg(feature = "views")]
 mod views;

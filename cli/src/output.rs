@@ -93,5 +93,6 @@ pub fn lossy(name: &[u8]) -> (Cow<'_, str>, Option<String>) {
 
 /// As in "1 shard" and "2 shards".
 pub fn counted(count: u64, thing: &str) -> String {
-    format!("{count} {thing}{}", if count == 1 { "" } else { "s" })
+    let ending = if thing.ends_with("ch") { "es" } else { "s" };
+    format!("{count} {thing}{}", if count == 1 { "" } else { ending })
 }

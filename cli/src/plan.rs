@@ -1,14 +1,16 @@
 //! `wds plan`.
 
 use std::io;
+use std::path::PathBuf;
 
 use indicatif::DecimalBytes;
 use serde::Serialize;
-use wds_core::Share;
+use wds_core::{Error, Grouped, Options, Share, is_saved_plan};
 
 use crate::epoch::Epoch;
 use crate::output::{Output, counted};
 use crate::report::{self, Outcome};
+use crate::saved::Saved;
 
 /// Show what an epoch over a manifest will be, without reading a shard: each rank's steps, the tail,
 /// the reads and the memory.
@@ -17,6 +19,9 @@ pub struct Plan {
     /// Print the plan as a line of JSON.
     #[arg(long)]
     json: bool,
+    /// Save the counts of the epoch's groups, for --saved-plan.
+    #[arg(long, value_name = "FILE")]
+    save: Option<PathBuf>,
     #[command(flatten)]
     epoch: Epoch,
 }
@@ -28,9 +33,13 @@ struct Summary {
     epoch: u64,
     first_step: u64,
     steps: u64,
+    /// What the next three count: samples, batches or rows.
+    unit: &'static str,
     dropped: u64,
     padding: u64,
     ranks: Vec<Ranks>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    groups: Option<Groups>,
     sample_bytes: u64,
     block_samples: Vec<u64>,
     block_bytes: Vec<u64>,
@@ -39,6 +48,23 @@ struct Summary {
     window_memory: u64,
     needed_memory: u64,
     memory_budget: u64,
+}
+
+#[derive(Serialize)]
+struct Groups {
+    count: u64,
+    pool_samples: u64,
+    /// The share of the tensors that is no padding. Buckets have none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    fill: Option<f64>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    buckets: Vec<Bucket>,
+}
+
+#[derive(Serialize)]
+struct Bucket {
+    bucket: [u64; 2],
+    samples: u64,
 }
 
 /// Neighbouring ranks that get equally much.
@@ -53,7 +79,14 @@ struct Ranks {
 
 impl Plan {
     pub fn run(self) -> Outcome {
-        let ((plan, shards), options) = (self.epoch.plan()?, self.epoch.options()?);
+        let saved = self.save.map(|path| Saved::new(path, "plan", is_saved_plan)).transpose()?;
+        let ((mut plan, shards), options) = (self.epoch.plan()?, self.epoch.options()?);
+        if let Some(saved) = saved {
+            let remedy = "Leave --save out, unless there is `batch_budget` or `pack_by`";
+            saved.write(
+                &plan.saved().ok_or_else(|| Error::usage("this plan counts nothing", remedy))?,
+            )?;
+        }
         let (needed_memory, shortfall) = wds_io::needed_memory(&plan, &shards, &options)?;
         report::warn(shards.warnings().chain(plan.warnings()).chain(shortfall));
         let mut ranks = Vec::<Ranks>::new();
@@ -76,6 +109,8 @@ impl Plan {
             epoch: plan.epoch(),
             first_step: steps.start,
             steps: steps.end - steps.start,
+            unit: unit(&options),
+            groups: plan.grouped()?.map(Groups::new),
             dropped: plan.dropped(),
             padding: ranks.iter().map(|alike| alike.padding * (alike.last - alike.first + 1)).sum(),
             ranks,
@@ -89,6 +124,27 @@ impl Plan {
             memory_budget: options.memory_budget,
         };
         Ok(Output::report(self.json, &summary, |output| summary.print(output))?)
+    }
+}
+
+fn unit(options: &Options) -> &'static str {
+    match options.grouping_measure() {
+        None => "sample",
+        Some(_) if options.packs() => "row",
+        Some(_) => "batch",
+    }
+}
+
+impl Groups {
+    fn new(Grouped { groups, pool_samples, fill, buckets, .. }: Grouped) -> Self {
+        let bucket = |(bucket, samples)| Bucket { bucket, samples };
+        let fill = buckets.is_empty().then_some(fill);
+        Self {
+            count: groups,
+            pool_samples,
+            fill,
+            buckets: buckets.into_iter().map(bucket).collect(),
+        }
     }
 }
 
@@ -109,7 +165,23 @@ impl Summary {
                 self.first_step
             ),
         )?;
-        for Ranks { first, last, samples, padding, last_batch } in &self.ranks {
+        if let Some(Groups { count, pool_samples, fill, buckets }) = &self.groups {
+            let shares = fill.map(|fill| {
+                format!(
+                    ", filled to {:.2}% with {:.2}% of padding",
+                    100.0 * fill,
+                    100.0 * (1.0 - fill)
+                )
+            });
+            let (count, pool) = (counted(*count, self.unit), counted(*pool_samples, "sample"));
+            line("groups", format!("{count} from pools of {pool}{}", shares.unwrap_or_default()))?;
+            for Bucket { bucket: [height, width], samples } in buckets {
+                line("bucket", format!("{height}x{width}: {}", counted(*samples, "sample")))?;
+            }
+        }
+        // A rank has one batch for each step.
+        let ranks = if self.unit == "batch" { &[] } else { &self.ranks[..] };
+        for Ranks { first, last, samples, padding, last_batch } in ranks {
             let ranks =
                 if first == last { first.to_string() } else { format!("{first} to {last}") };
             let repeats =
@@ -118,13 +190,13 @@ impl Summary {
                 "ranks",
                 format!(
                     "{ranks}: {} each, and a last batch of {last_batch}{repeats}",
-                    counted(*samples, "sample")
+                    counted(*samples, self.unit)
                 ),
             )?;
         }
         line(
             "tail",
-            format!("{} left out, {} repeated", counted(self.dropped, "sample"), self.padding),
+            format!("{} left out, {} repeated", counted(self.dropped, self.unit), self.padding),
         )?;
         if self.streamed_shards > 0 {
             line(

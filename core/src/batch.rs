@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
+use crate::layout::{Layout, Segment};
 use crate::{Sample, Tensor};
 
 /// The samples of one step. It outlives the loader that made it.
@@ -16,6 +17,7 @@ pub struct Batch {
     pub(crate) borrowed: usize,
     pub(crate) memory: u64,
     pub(crate) tensors: Option<Arc<Vec<Tensor>>>,
+    pub(crate) layout: Option<Arc<Layout>>,
 }
 
 impl Batch {
@@ -41,6 +43,29 @@ impl Batch {
         self.samples.len() - self.padding + self.borrowed
     }
 
+    /// With `buckets`, the height and the width that its images take.
+    pub fn bucket(&self) -> Option<[u64; 2]> {
+        self.layout.as_ref()?.bucket
+    }
+
+    /// With `pack_by`, the number of its rows.
+    pub fn row_count(&self) -> u64 {
+        self.layout.as_ref().map_or(0, |layout| layout.row_count)
+    }
+
+    /// With `pack_by`, where each of the [samples](Self::samples) lies. One that is cut is there once for
+    /// each of its rows.
+    pub fn segments(&self) -> &[Segment] {
+        self.layout.as_ref().map_or(&[], |layout| &layout.segments)
+    }
+
+    /// The virtual rank of the sample at a position, and its position in that rank's batch.
+    pub(crate) fn virtual_seat(&self, position: usize) -> Option<(u64, usize)> {
+        let ranks = &self.layout.as_ref()?.virtual_ranks;
+        let rank = *ranks.get(position)?;
+        Some((rank, position - ranks.partition_point(|earlier| *earlier < rank)))
+    }
+
     /// What the option `decode` asks for.
     pub fn tensors(&self) -> &[Tensor] {
         self.tensors.as_deref().map_or(&[], Vec::as_slice)
@@ -51,9 +76,14 @@ impl Batch {
         self.tensors().iter().find(|tensor| tensor.name() == name)
     }
 
-    /// The same step with what a decoder has made of its samples.
+    /// The same step with what a decoder has made of the samples at some positions.
     #[doc(hidden)]
-    pub fn decoded(&self, samples: Vec<Sample>, padding: usize, tensors: Vec<Tensor>) -> Self {
+    pub fn decoded(
+        &self,
+        (samples, positions): (Vec<Sample>, &[usize]),
+        padding: usize,
+        tensors: Vec<Tensor>,
+    ) -> Self {
         let memory = samples.iter().map(Sample::memory).sum::<u64>()
             + tensors.iter().map(|tensor| tensor.data().len() as u64).sum::<u64>();
         Self {
@@ -63,6 +93,7 @@ impl Batch {
             borrowed: 0,
             memory,
             tensors: Some(tensors.into()),
+            layout: self.layout.as_ref().map(|layout| layout.keeping(positions).into()),
         }
     }
 

@@ -78,6 +78,12 @@ impl Claim {
 pub enum Allowance {
     /// The offsets files that are kept through a shuffled epoch.
     KeptOffsets,
+    /// A measure that is kept for all samples.
+    HeldMeasure,
+    /// The measures of the pools that are counted together.
+    Counting,
+    /// One window of batches that are listed one by one.
+    ListedWindow,
     /// One window of samples in stored order.
     UnshuffledWindow,
     /// A member that a command holds whole. Larger ones pass through in pieces.
@@ -95,6 +101,9 @@ impl Allowance {
     pub fn of(self, budget: u64) -> u64 {
         match self {
             Self::KeptOffsets => budget / 16,
+            Self::HeldMeasure => (budget / 8).min(1 << 32),
+            Self::Counting => (budget / 2).min(1 << 32),
+            Self::ListedWindow => (budget / 4).min(1 << 30),
             Self::UnshuffledWindow => (budget / 8).min(32 << 20),
             Self::HeldMember => (budget / 16).min(8 << 20),
             Self::LinkTargets => budget / 8,

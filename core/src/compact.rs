@@ -14,6 +14,16 @@ pub(crate) fn sorted<T: Ord>(items: impl IntoIterator<Item = T>) -> Vec<T> {
     std::collections::BinaryHeap::from(items).into_sorted_vec()
 }
 
+/// The same for thousands of small numbers, which a radix sort takes in a few passes.
+pub(crate) fn sorted_numbers(numbers: &[u32]) -> Vec<u32> {
+    let mut numbers = numbers.to_vec();
+    #[cfg(feature = "native")]
+    radsort::sort(&mut numbers);
+    #[cfg(not(feature = "native"))]
+    (numbers = sorted(numbers));
+    numbers
+}
+
 pub(crate) fn crc32(bytes: &[u8]) -> u32 {
     let mut crc = Crc32::default();
     crc.update(bytes);

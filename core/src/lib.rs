@@ -30,6 +30,7 @@ pub mod gather;
 mod generator;
 mod group;
 mod json;
+mod layout;
 mod loader;
 mod location;
 pub mod manifest;
@@ -58,6 +59,7 @@ pub use counters::Counters;
 pub use error::{Class, Error, Kind, Result, Warning};
 #[doc(hidden)]
 pub use generator::Generator;
+pub use layout::Segment;
 pub use loader::{Demand, Loader, Next, Position, Read, ReadId};
 #[doc(hidden)]
 pub use loader::{Hint, Hole, Picks, Rows};
@@ -69,7 +71,9 @@ pub use order::{
     state::{is_state, state_epoch},
 };
 pub use parser::{Parser, Pulled};
-pub use plan::{Footprint, Plan, PlannedBatch, Share};
+#[doc(hidden)]
+pub use plan::is_saved_plan;
+pub use plan::{Footprint, Grouped, Plan, PlannedBatch, Share};
 #[doc(hidden)]
 pub use sample::Piece;
 pub use sample::{Field, Sample};

@@ -2,10 +2,14 @@
 //!
 //! This is a program without a test harness, so that it also runs as wasm32, where a failure traps.
 
+use std::sync::Arc;
+
+use wds_core::manifest::SideFile;
+use wds_core::source::{FilePart, Files};
 use wds_core::write::Encoder;
 use wds_core::{
-    Batch, Demand, Generator, Loader, Manifest, Next, Options, Permutation, Plan, ShardList,
-    augmentation_seed,
+    Batch, Demand, Generator, Loader, Manifest, Next, Options, Permutation, Plan, PlannedBatch,
+    ShardList, augmentation_seed,
 };
 
 /// Five billion samples, in shards with and without offsets.
@@ -42,6 +46,45 @@ fn plan(manifests: &[&str], settings: &str) -> Plan {
         &options,
     )
     .unwrap()
+}
+
+/// The one side file of a view.
+struct Measure(Vec<u8>);
+
+impl Files for Measure {
+    fn read(&self, parts: &[FilePart]) -> wds_core::Result<Vec<Vec<u8>>> {
+        let read =
+            |part: &FilePart| self.0[part.bytes.start as usize..part.bytes.end as usize].into();
+        Ok(parts.iter().map(read).collect())
+    }
+}
+
+/// 30,000 samples whose measure `n` is from 1 to 40, over `divisor`.
+fn grouped(settings: &str, divisor: f64) -> Plan {
+    let (options, mut generator) = (options(settings), Generator::keyed(&[20]));
+    let sizes = (0..30_000).map(|_| ((1 + generator.below(40)) as f64 / divisor).to_bits());
+    let (file, content) = SideFile::encode(&Vec::from_iter(sizes));
+    let json = format!(
+        r#"{{"wds_version": 2, "view_folder": "v", "view_measures": ["n"], "view_shards": [
+          {{"url": "a.tar", "nsamples": 30000, "filesize": 300000000, "offsets": "a", "measure_files": ["{}"]}}]}}"#,
+        &file.name()[..16]
+    );
+    let view = Manifest::parse("m.json", json.as_bytes(), &options, &()).unwrap();
+    let shards = ShardList::from_manifests([view], &options, &()).unwrap();
+    Plan::new(&shards.with_files(Arc::new(Measure(content))), &options).unwrap()
+}
+
+/// The last rank's first batch, and a digest of all batches of the first rank.
+fn groups(mut plan: Plan, ranks: u64) -> String {
+    let describe = |batch: PlannedBatch| {
+        let parts = batch.segments.iter().map(|it| (it.row, it.start, it.length));
+        format!("{:?} {:?} {:?}", batch.samples, batch.bucket, Vec::from_iter(parts))
+    };
+    let (steps, first) = (plan.steps(), plan.batch(ranks - 1, plan.steps().start).unwrap());
+    let digest = plan
+        .into_batches()
+        .fold(0, |digest, batch| Generator::digest(digest, describe(batch.unwrap().1).as_bytes()));
+    format!("{steps:?} {} {digest:x}", describe(first))
 }
 
 /// A rank's next batches.
@@ -118,6 +161,9 @@ fn main() {
         .unwrap();
     let mut dealt = dealer("shuffle_buffer=3");
     dealt.resume(&hex::decode(STATE_WITHOUT_COUNTS).unwrap()).unwrap();
+    let budgeted =
+        grouped("batch_by=n batch_budget=12.5 world_size=3 num_workers=2 tail=spread", 10.0);
+    let state = budgeted.state(100).unwrap();
     let found = [
         hex::encode(first.state(200_001).unwrap()),
         hex::encode(second.state(200_050).unwrap()),
@@ -145,6 +191,20 @@ fn main() {
         keys(dealer("split=sample")),
         augmentation_seeds("batch_size=3"),
         augmentation_seeds("steps_per_epoch=2"),
+        hex::encode(&state),
+        format!("{:x}", Generator::digest(0, &budgeted.saved().unwrap())),
+        groups(budgeted, 3),
+        groups(
+            grouped("batch_by=n batch_budget=12.5 world_size=2 tail=spread", 10.0)
+                .resumed(&state)
+                .unwrap(),
+            2,
+        ),
+        groups(grouped("batch_by=n batch_size=7 world_size=2 epoch=1", 3.0), 2),
+        groups(grouped("batch_by=n batch_size=3 buckets=8x8,6x12,12x6 world_size=2", 16.0), 2),
+        groups(grouped("pack_by=n row_length=64 batch_size=2 world_size=2", 1.0), 2),
+        groups(grouped("pack_by=n row_length=32 pack=cut batch_size=2 world_size=2", 1.0), 2),
+        groups(grouped("virtual_ranks=6 batch_size=6 world_size=2", 1.0), 2),
     ];
     let expected = [
         STATE,
@@ -165,6 +225,15 @@ fn main() {
         "4-01 1-02 1-00 3-01 0-00 2-01 0-02",
         "bb6f496aca863819 d1b74433670d3be2",
         "8b5c5d4aa860b3ac 1d0eac22832d618e",
+        "574401ce78e8e6ac54d1700200f12a0f070103000000010000d461000001904ee8c2b3c6260164050302010064682c42a7",
+        "1ac06b227a7dbba4",
+        "0..1830 [27425, 6362, 25060, 4382] None [] 3e13d4d033208a3a",
+        "100..2695 [27761, 13832, 1895, 17014] None [] cccb704aae853fac",
+        "0..2143 [1822, 22120, 22677, 28011, 17508, 11370, 173] None [] 8248600397316789",
+        "0..5000 [14530, 39, 14153] Some([6, 12]) [] 20bcf3918b736b2d",
+        "0..2409 [13903, 27745, 3576, 27091, 10677, 5733, 12906, 9257, 21479, 27065] None [(0, 0, 17), (0, 0, 17), (0, 0, 17), (0, 0, 13), (1, 0, 12), (1, 0, 12), (1, 0, 12), (1, 0, 12), (1, 0, 12), (1, 0, 4)] a2c0633ef6482e2e",
+        "0..4817 [10763, 9291, 9291, 29369, 5142] None [(0, 5, 29), (0, 0, 3), (1, 3, 2), (1, 0, 18), (1, 0, 12)] 755d319e5e1e76b3",
+        "0..2500 [4387, 18426, 10210, 17728, 28177, 11849] None [] 8fc2225e90cd63c8",
     ];
     found.iter().zip(expected).for_each(|(found, expected)| assert_eq!(found, expected));
 }

@@ -1,6 +1,6 @@
 //! Batches and samples. Nothing here copies a payload, except keeping a sample.
 
-use std::ffi::{c_char, c_void};
+use std::ffi::{c_char, c_int, c_void};
 use std::mem::MaybeUninit;
 use std::ptr;
 
@@ -25,6 +25,43 @@ pub extern "C" fn wds_batch_step(batch: Option<&Batch>) -> u64 {
 #[unsafe(no_mangle)]
 pub extern "C" fn wds_batch_padding(batch: Option<&Batch>) -> usize {
     batch.map_or(0, Batch::padding)
+}
+
+/// With the option "buckets", the height that the batch's images take. Otherwise 0.
+#[unsafe(no_mangle)]
+pub extern "C" fn wds_batch_bucket_height(batch: Option<&Batch>) -> u64 {
+    batch.and_then(Batch::bucket).map_or(0, |[height, _]| height)
+}
+
+/// The same for the width.
+#[unsafe(no_mangle)]
+pub extern "C" fn wds_batch_bucket_width(batch: Option<&Batch>) -> u64 {
+    batch.and_then(Batch::bucket).map_or(0, |[_, width]| width)
+}
+
+/// With the option "pack_by", the number of rows. Otherwise 0.
+#[unsafe(no_mangle)]
+pub extern "C" fn wds_batch_row_count(batch: Option<&Batch>) -> u64 {
+    batch.map_or(0, Batch::row_count)
+}
+
+/// With "pack_by", gives the row that holds the sample at a position, and the first and the number of
+/// its tokens there. A row's samples follow each other. It returns 1, or 0 if there is no such segment.
+#[unsafe(no_mangle)]
+pub extern "C" fn wds_batch_segment(
+    batch: Option<&Batch>,
+    position: usize,
+    row: Option<&mut MaybeUninit<u64>>,
+    start: Option<&mut MaybeUninit<u64>>,
+    length: Option<&mut MaybeUninit<u64>>,
+) -> c_int {
+    let Some(segment) = batch.and_then(|batch| batch.segments().get(position)) else {
+        return 0;
+    };
+    for (out, number) in [(row, segment.row), (start, segment.start), (length, segment.length)] {
+        out.into_iter().for_each(|out| _ = out.write(number));
+    }
+    1
 }
 
 /// The sample at a position, or null past the end.

@@ -8,6 +8,7 @@ mod batch;
 mod boundary;
 mod encoder;
 mod error;
+mod files;
 #[cfg(feature = "io")]
 mod hooks;
 #[cfg(feature = "io")]

@@ -2,6 +2,7 @@
 
 use std::ffi::{c_char, c_void};
 use std::mem::MaybeUninit;
+use std::sync::Arc;
 
 use wds_core::options::Topic;
 use wds_core::source::Surroundings;
@@ -11,6 +12,7 @@ use crate::boundary::{
     Handle, array, copy_out, field_list, named_number, report, required, text, text_list,
 };
 use crate::error::{Report, Status};
+use crate::files::HostFiles;
 use crate::panics::quietly;
 
 /// What a read needs from its host next.
@@ -90,6 +92,38 @@ pub unsafe extern "C" fn wds_machine_open_manifests(
     machine: Option<&mut MaybeUninit<*mut Machine>>,
     error: Option<&mut MaybeUninit<*mut Report>>,
 ) -> Status {
+    let context = std::ptr::null_mut();
+    // SAFETY: the header asks the same of both.
+    unsafe {
+        wds_machine_open_measured(
+            count, addresses, contents, sizes, None, context, options, machine, error,
+        )
+    }
+}
+
+/// The same for "batch_by" and "pack_by", which need a view's measures before any read. `read` copies up to
+/// `size` bytes from `offset` in a file, and returns how many: 0 at its end, and less than 0 if it fails.
+/// It is called from within this and the machine's other functions, and must not use the machine.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn wds_machine_open_measured(
+    count: usize,
+    addresses: *const *const c_char,
+    contents: *const *const c_void,
+    sizes: *const usize,
+    read: Option<
+        unsafe extern "C" fn(
+            context: *mut c_void,
+            address: *const c_char,
+            offset: u64,
+            buffer: *mut c_void,
+            size: usize,
+        ) -> i64,
+    >,
+    context: *mut c_void,
+    options: Option<&Options>,
+    machine: Option<&mut MaybeUninit<*mut Machine>>,
+    error: Option<&mut MaybeUninit<*mut Report>>,
+) -> Status {
     report(error, || {
         let machine = Handle::new(machine, "machine")?;
         let options = options.cloned().unwrap_or_default().with_environment(&Variables)?;
@@ -104,10 +138,11 @@ pub unsafe extern "C" fn wds_machine_open_manifests(
             |(address, (_, content))| Manifest::parse(address, content, &options, &Variables);
         let manifests =
             addresses.into_iter().zip(files).map(parse).collect::<Result<Vec<_>, _>>()?;
-        Ok(machine.set(new_machine(
-            ShardList::from_manifests(manifests, &options, &Variables)?,
-            &options,
-        )?))
+        let mut shards = ShardList::from_manifests(manifests, &options, &Variables)?;
+        if let Some(read) = read {
+            shards = shards.with_files(Arc::new(HostFiles { read, context }));
+        }
+        Ok(machine.set(new_machine(shards, &options)?))
     })
 }
 

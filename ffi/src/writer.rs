@@ -2,12 +2,13 @@
 
 use std::ffi::{CString, c_char, c_int, c_void};
 use std::mem::MaybeUninit;
+use std::ptr::null;
 
 use wds_core::{Options, Result};
 use wds_io::{Record, Writer};
 
 use crate::boundary::{
-    Handle, c_string, callback_failed, field_list, report, required, text, text_list,
+    Handle, array, c_string, callback_failed, field_list, report, required, text, text_list,
 };
 use crate::error::{Report, Status};
 use crate::panics::quietly;
@@ -98,11 +99,56 @@ pub unsafe extern "C" fn wds_writer_write(
     sizes: *const usize,
     error: Option<&mut MaybeUninit<*mut Report>>,
 ) -> Status {
+    // SAFETY: the header asks the same of both, and there are no measures to read.
+    unsafe {
+        wds_writer_write_measured(
+            writer,
+            key,
+            field_count,
+            names,
+            data,
+            sizes,
+            0,
+            null(),
+            null(),
+            error,
+        )
+    }
+}
+
+/// The same with measures for "batch_by" or "pack_by", such as the sample's seconds. Every sample must
+/// have the same ones. The manifest is then a view.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn wds_writer_write_measured(
+    writer: Option<&mut Writer>,
+    key: *const c_char,
+    field_count: usize,
+    names: *const *const c_char,
+    data: *const *const c_void,
+    sizes: *const usize,
+    measure_count: usize,
+    measure_names: *const *const c_char,
+    measures: *const f64,
+    error: Option<&mut MaybeUninit<*mut Report>>,
+) -> Status {
     report(error, || {
         // SAFETY: the header asks for a terminated key, and for arrays of that many fields.
         let (key, fields) =
             unsafe { (c_string(key), field_list(names, data, sizes, field_count)?) };
-        required(writer, "writer")?.write(required(key, "key")?.to_bytes(), &fields)?;
+        // SAFETY: it also asks for that many terminated names, and as many numbers.
+        let (names, values) = unsafe {
+            (
+                text_list(measure_names, measure_count, "measure_names")?,
+                array(measures, measure_count, "measures")?,
+            )
+        };
+        let (key, measures) =
+            (required(key, "key")?, names.into_iter().zip(values.iter().copied()));
+        required(writer, "writer")?.write_measured(
+            key.to_bytes(),
+            &fields,
+            &Vec::from_iter(measures),
+        )?;
         Ok(Status::WdsOk)
     })
 }

@@ -213,7 +213,16 @@ class Machine : public detail::Reader<wds_machine, wds_machine_start_epoch, wds_
     std::string_view content;
   };
 
+  /// What "batch_by" and "pack_by" read measures with. wds_machine_open_measured describes it. It must not throw.
+  using ReadFile = std::int64_t (*)(void* context, const char* address, std::uint64_t offset, void* buffer,
+                                    std::size_t size);
+
   static Machine from_manifests(const std::vector<Manifest>& manifests, const Options& options = {}) {
+    return from_manifests(manifests, options, nullptr, nullptr);
+  }
+
+  static Machine from_manifests(const std::vector<Manifest>& manifests, const Options& options, ReadFile read,
+                                void* context) {
     std::vector<const char*> addresses;
     std::vector<const void*> contents;
     std::vector<std::size_t> sizes;
@@ -223,8 +232,8 @@ class Machine : public detail::Reader<wds_machine, wds_machine_start_epoch, wds_
       sizes.push_back(manifest.content.size());
     }
     wds_machine* handle = nullptr;
-    detail::call(wds_machine_open_manifests, manifests.size(), addresses.data(), contents.data(), sizes.data(),
-                 options.handle(), &handle);
+    detail::call(wds_machine_open_measured, manifests.size(), addresses.data(), contents.data(), sizes.data(), read,
+                 context, options.handle(), &handle);
     return Machine(handle);
   }
 

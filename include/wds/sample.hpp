@@ -120,6 +120,24 @@ class Batch {
   iterator begin() const noexcept { return {handle_.get(), 0}; }
   iterator end() const noexcept { return {handle_.get(), size()}; }
 
+  /// With the option "buckets", the height and the width that its images take. Otherwise both are 0.
+  std::pair<std::uint64_t, std::uint64_t> bucket() const noexcept {
+    return {wds_batch_bucket_height(handle_.get()), wds_batch_bucket_width(handle_.get())};
+  }
+
+  /// The row that holds a sample, and the first and the number of its tokens there.
+  struct Segment {
+    std::uint64_t row, start, length;
+  };
+  /// With the option "pack_by", the number of rows, and a segment for each sample.
+  std::uint64_t row_count() const noexcept { return wds_batch_row_count(handle_.get()); }
+  std::vector<Segment> segments() const {
+    std::vector<Segment> all;
+    Segment next{};
+    while (wds_batch_segment(handle_.get(), all.size(), &next.row, &next.start, &next.length)) all.push_back(next);
+    return all;
+  }
+
   /// Throws std::out_of_range unless the option "decode" asks for it.
   Tensor tensor(const std::string& name) const {
     if (const wds_tensor* found = wds_batch_tensor(handle_.get(), name.c_str())) return Tensor(found);

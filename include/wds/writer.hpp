@@ -88,6 +88,21 @@ class Writer {
                       sample.data.data(), sample.sizes.data());
   }
 
+  /// The same with measures for "batch_by" or "pack_by", as in {{"seconds", 4.2}}. The manifest is then a view.
+  template <class Fields = std::initializer_list<Field>>
+  void write(std::string_view key, const Fields& fields, const std::vector<std::pair<std::string, double>>& measures) {
+    const detail::Columns sample(key, fields);
+    std::vector<const char*> names;
+    std::vector<double> values;
+    for (const auto& [name, value] : measures) {
+      names.push_back(detail::Columns::terminated(name));
+      values.push_back(value);
+    }
+    on_shard_->around(wds_writer_write_measured, handle_.get(), sample.key.c_str(), sample.names.size(),
+                      sample.names.data(), sample.data.data(), sample.sizes.data(), names.size(), names.data(),
+                      values.data());
+  }
+
   void finish() { on_shard_->around(wds_writer_finish, handle_.get()); }
 
   /// The handler is called from write() or finish(). What it throws stops the writer, and reaches you.

@@ -72,12 +72,12 @@ impl Delivery {
         Ok(())
     }
 
-    /// Gives an empty batch the types and axes of the one before it.
+    /// Gives an empty batch the types and axes of the one before it. Packed rows stay, as padding.
     fn typed(&mut self, batch: Batch) -> Batch {
         if !batch.samples().is_empty() {
             self.empty_tensors = batch.tensors().iter().map(Tensor::emptied).collect();
-        } else if !self.empty_tensors.is_empty() {
-            return batch.decoded(Vec::new(), 0, self.empty_tensors.clone());
+        } else if !self.empty_tensors.is_empty() && batch.row_count() == 0 {
+            return batch.decoded((Vec::new(), &[]), 0, self.empty_tensors.clone());
         }
         batch
     }

@@ -22,6 +22,7 @@ mod failure;
 mod loader;
 mod local;
 mod manifest_file;
+mod measures;
 mod meters;
 mod pool;
 mod prefetch;
@@ -44,12 +45,13 @@ pub use loader::Loader;
 pub use loader::needed_memory;
 #[doc(hidden)]
 pub use local::Local;
+pub use measures::with_measures;
 #[doc(hidden)]
 pub use random_access::{Part, RandomAccess};
 pub use storage::Storage;
 pub use wds_core::{
     Batch, Class, Counters, Error, Field, Format, Kind, Manifest, Next, Options, Plan, Position,
-    Result, Sample, Shard, ShardList, Tensor, Warning, codec, manifest::Record, options,
+    Result, Sample, Segment, Shard, ShardList, Tensor, Warning, codec, manifest::Record, options,
 };
 pub use wds_media::{Allocator, Edit, Memory, dlpack};
-pub use writer::{Writer, Written};
+pub use writer::{NewMeasure, Writer, Written};

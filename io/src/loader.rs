@@ -14,6 +14,7 @@ use wds_media::{Allocator, Decoder, Edit, Heap};
 use crate::delivery::Delivery;
 use crate::driver::{Decoding, Driver, Schedule};
 use crate::failure::inherited;
+use crate::measures::with_measures;
 use crate::pool::TensorPool;
 use crate::prefetch::prefetch;
 use crate::resources::{self, Work, thread_count};
@@ -68,6 +69,7 @@ impl Loader {
         let mut undecoded = options.clone();
         undecoded.decode.clear();
         let has_near_files = has_near_files(&shards);
+        let shards = with_measures(shards, &options);
         let mut machine = wds_core::Loader::picking(
             shards,
             &undecoded,
@@ -344,7 +346,7 @@ pub fn needed_memory(
     options: &Options,
 ) -> Result<(u64, Option<Warning>)> {
     let decoder = Decoder::new(options, Arc::new(Heap), &Budget::new(0))?;
-    Ok(plan.needed_memory(has_near_files(shards), decoder.in_place_size()))
+    Ok(plan.needed_memory(has_near_files(shards), decoder.most_in_place_size()))
 }
 
 /// Whether reading single samples from the shards' files is quick. The first shard stands for all.

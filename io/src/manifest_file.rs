@@ -51,6 +51,17 @@ impl ManifestFile {
         self.manifest.address()
     }
 
+    /// `good.view` for `good.json`.
+    pub fn view_folder(&self) -> String {
+        format!("{}.view", self.path().strip_suffix(".json").unwrap_or(self.path()))
+    }
+
+    pub fn make_view(&mut self, measures: Vec<String>) {
+        let path = self.view_folder();
+        let name = path.rsplit('/').next().unwrap_or_default();
+        self.manifest.make_view(relative_path("/", &format!("/{name}")), measures);
+    }
+
     /// Takes a record from [`OffsetsFolder::store`].
     pub fn add(&mut self, record: Record) -> Result<()> {
         let url = self.listed_address(record.url())?;

@@ -3,9 +3,10 @@
 use std::borrow::Cow;
 
 use wds_core::codec::{Array, Codec, Element, bad_field};
-use wds_core::{Bytes, Options, Result};
+use wds_core::{Bytes, Options, Result, Segment};
 
 use crate::numbers::convert;
+use crate::packed;
 use crate::spec::Settings;
 use crate::value::{Value, check_size};
 
@@ -26,11 +27,17 @@ impl ArrayColumn {
         })
     }
 
-    pub fn decode(&self, bytes: &Bytes, options: &Options) -> Result<Value> {
-        let Array { element, shape, data, .. } = self.choose(bytes, options)?;
+    pub fn decode(
+        &self,
+        bytes: &Bytes,
+        segment: Option<Segment>,
+        options: &Options,
+    ) -> Result<Value> {
+        let Array { element, mut shape, data, .. } = self.choose(bytes, options)?;
         if self.joins_rows && shape.is_empty() {
             return Err(bad_field("this array is a single number, and has no rows"));
         }
+        let part = packed::cut(&mut shape, element, segment)?;
         let wanted = self.element.unwrap_or(element);
         check_size(
             || format!("an array of the shape {shape:?}"),
@@ -38,8 +45,9 @@ impl ArrayColumn {
             options.max_decoded_size,
         )?;
         let data = match data {
-            _ if wanted != element => convert(&data, element, wanted)?.into(),
-            Cow::Borrowed(part) => bytes.slice_ref(part),
+            _ if wanted != element => convert(&data[part], element, wanted)?.into(),
+            Cow::Borrowed(data) => bytes.slice_ref(&data[part]),
+            Cow::Owned(data) if part.len() < data.len() => data[part].to_vec().into(),
             Cow::Owned(data) => data.into(),
         };
         Ok(Value::new(wanted, shape, data))

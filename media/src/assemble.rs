@@ -6,6 +6,7 @@ use wds_core::{Error, Kind, Result, Sample, Tensor};
 use crate::column::{Column, Content};
 use crate::decoder::Decoder;
 use crate::memory::{Buffer, SharedBuffer};
+use crate::packed::Places;
 use crate::value::{Value, check_size};
 
 /// Each sample of the batch, with its value unless the field is missing.
@@ -132,6 +133,39 @@ pub(crate) fn gathered(
         _ => vec![lengths()?],
     };
     Ok((main, others))
+}
+
+/// A column whose values lie end to end in rows, and the tensors that say where.
+pub(crate) fn packed(
+    column: &Column,
+    (cells, places): (&Cells, &Places),
+    decoder: &Decoder,
+) -> Result<(Unfilled, Vec<Tensor>)> {
+    let known = column.packed_form.get().filter(|_| cells.iter().all(|(_, it)| it.is_none()));
+    let (element, largest) = known.cloned().map_or_else(|| common_form(column, cells, true), Ok)?;
+    let (rows, token) = (vec![places.rows, places.row_length], element.bytes_for(&largest[1..]));
+    let (shape, mut fill) = ([&rows, &largest[1..]].concat(), Vec::new());
+    column.fill.write(element, &mut fill)?;
+    // Each value pads the places up to the next.
+    let starts = places.spans.iter().map(|span| span.start).chain([places.count()]);
+    let starts = Vec::from_iter(starts.map(|place| place * token as usize));
+    let mut buffer = Buffer::new(&*decoder.allocator, element.bytes_for(&shape) as usize)?;
+    pad(&mut buffer.bytes()[..starts[0]], &fill);
+    let (name, buffer) = (column.name.clone(), SharedBuffer::new(buffer));
+
+    let describe = |ending: &str, shape: Vec<u64>, write: &dyn Fn(&mut [[u8; 4]])| {
+        let size = Element::Int32.bytes_for(&shape) as usize;
+        let mut buffer = Buffer::new(&*decoder.allocator, size)?;
+        write(buffer.bytes()[..size].as_chunks_mut().0);
+        tensor(&format!("{name}.{ending}"), Element::Int32, shape, buffer)
+    };
+    let borders = Vec::from_iter(places.borders().into_iter().map(i32::to_le_bytes));
+    let others = vec![
+        describe("segments", rows.clone(), &|numbers| places.write_segments(numbers))?,
+        describe("positions", rows, &|numbers| places.write_positions(numbers))?,
+        describe("cu_seqlens", vec![borders.len() as u64], &|it| it.copy_from_slice(&borders))?,
+    ];
+    Ok((Unfilled { name, element, shape, buffer, starts, fill }, others))
 }
 
 /// The type of all values, and the greatest length along each axis.

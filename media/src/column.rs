@@ -1,18 +1,19 @@
 //! What one entry of `decode` asks for, and how it treats one sample.
 
 use std::borrow::Cow;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use wds_core::budget::Budget;
 use wds_core::codec::{self, Codec, Element, bad_field};
 use wds_core::options::OnMissing;
 use wds_core::text::printable;
-use wds_core::{Bytes, Error, Generator, Kind, Options, Result, Sample};
+use wds_core::{Bytes, Error, Generator, Kind, Options, Result, Sample, Segment};
 
 use crate::arrays::ArrayColumn;
 use crate::audio::{self, AudioColumn, AudioShelf};
 use crate::image::{self, ImageColumn, ImageShelf};
 use crate::numbers::Number;
+use crate::packed;
 use crate::spec::{Entry, Settings};
 use crate::value::Value;
 
@@ -22,6 +23,10 @@ pub(crate) struct Column {
     pub content: Content,
     /// What pads it, and stands for a missing value.
     pub fill: Number,
+    /// Whether its values lie end to end in the rows of `pack_by`.
+    pub is_packed: bool,
+    /// The type and the shape of its first packed value, for rows that have lost all their samples.
+    pub packed_form: OnceLock<(Element, Vec<u64>)>,
     /// Columns with equal seeds make equal random choices.
     seed: u64,
 }
@@ -49,7 +54,7 @@ impl Shelves {
 }
 
 impl Column {
-    pub fn new(entry: Entry, options: &Options) -> Result<Self> {
+    pub fn new(entry: Entry, options: &Options, bucket: Option<[u64; 2]>) -> Result<Self> {
         let Entry { name, alternatives, decoder, mut settings } = entry;
         let content = match decoder
             .map_or_else(|| decoder_by_suffix(&alternatives, &settings), Ok)?
@@ -58,7 +63,9 @@ impl Column {
             "text" => Content::Text,
             "bytes" => Content::Bytes(settings.element()?.unwrap_or(Element::Uint8)),
             "array" => Content::Array(ArrayColumn::new(&mut settings)?),
-            "image" => Content::Image(ImageColumn::new(&mut settings, options.max_decoded_size)?),
+            "image" => {
+                Content::Image(ImageColumn::new(&mut settings, bucket, options.max_decoded_size)?)
+            }
             "audio" => Content::Audio(AudioColumn::new(&mut settings, options.max_decoded_size)?),
             other => {
                 return Err(
@@ -73,7 +80,15 @@ impl Column {
             }
             _ => fill = settings.take("fill", "a number", Number::parse)?,
         }
+        let is_packed = options.packs()
+            && matches!(
+                content,
+                Content::Bytes(_) | Content::Array(ArrayColumn { joins_rows: false, .. })
+            )
+            && settings.take("packed", "true or false", |it| it.parse().ok())?.unwrap_or(true);
         let column = Self {
+            is_packed,
+            packed_form: OnceLock::new(),
             fill: fill.unwrap_or(Number::Whole(if matches!(content, Content::Integer) {
                 -1
             } else {
@@ -88,7 +103,10 @@ impl Column {
         if is_typed && let Err(error) = column.fill.write(column.least_form().0, &mut Vec::new()) {
             return Err(settings.mistake(error.problem(), "Give another fill"));
         }
-        if [".lengths", ".shapes", ".rates"].iter().any(|ending| column.name.ends_with(ending)) {
+        let ends_in = |endings: [&str; 3]| endings.iter().any(|it| column.name.ends_with(it));
+        if ends_in([".lengths", ".shapes", ".rates"])
+            || (options.packs() && ends_in([".segments", ".positions", ".cu_seqlens"]))
+        {
             return Err(settings.mistake(
                 "the name is one for the tensors that describe a column",
                 "Give another, as in name=field",
@@ -120,7 +138,7 @@ impl Column {
     /// Nothing if the field is missing and may be. `slot` is there if the column has a slot size.
     pub fn decode(
         &self,
-        (sample, seed): (&Sample, u64),
+        (sample, seed, segment): (&Sample, u64, Option<Segment>),
         slot: Option<&mut [u8]>,
         shelves: &Shelves,
         options: &Options,
@@ -139,6 +157,7 @@ impl Column {
             None if may_lack => return Ok(None),
             None => return Err(self.missing(sample)),
         };
+        let segment = segment.filter(|_| self.is_packed);
         let mut random = Generator::keyed(&[seed, self.seed]);
         let decode = || {
             let bytes = match codec::unwrapped(field.name(), field.data(), options)? {
@@ -152,10 +171,10 @@ impl Column {
                     codec::integer(&bytes)?.to_le_bytes().to_vec(),
                 )),
                 Content::Text => {
-                    codec::text(&bytes).and_then(|_| numbers(Element::Uint8, bytes.clone()))
+                    codec::text(&bytes).and_then(|_| numbers(Element::Uint8, &bytes, None))
                 }
-                Content::Bytes(element) => numbers(*element, bytes),
-                Content::Array(array) => array.decode(&bytes, options),
+                Content::Bytes(element) => numbers(*element, &bytes, segment),
+                Content::Array(array) => array.decode(&bytes, segment, options),
                 Content::Image(image) => {
                     image::decode(image, (&bytes, &mut random), slot, &shelves.image)
                 }
@@ -168,6 +187,11 @@ impl Column {
         let decoded = std::panic::catch_unwind(std::panic::AssertUnwindSafe(decode));
         decoded
             .unwrap_or_else(|_| Err(bad_field("the decoder failed on these bytes")))
+            .inspect(|value| {
+                if self.is_packed {
+                    self.packed_form.get_or_init(|| (value.element, value.shape.clone()));
+                }
+            })
             .map(Some)
             .map_err(|error| {
                 let remedy = error.remedy().replace("max_member_size", "max_decoded_size");
@@ -199,7 +223,7 @@ impl AsRef<[u8]> for Payload {
     }
 }
 
-fn numbers(element: Element, bytes: Bytes) -> Result<Value> {
+fn numbers(element: Element, bytes: &Bytes, segment: Option<Segment>) -> Result<Value> {
     if !bytes.len().is_multiple_of(element.size()) {
         return Err(bad_field(format!(
             "{} bytes are no whole number of {}",
@@ -207,7 +231,9 @@ fn numbers(element: Element, bytes: Bytes) -> Result<Value> {
             element.name()
         )));
     }
-    Ok(Value::new(element, vec![(bytes.len() / element.size()) as u64], bytes))
+    let mut shape = vec![(bytes.len() / element.size()) as u64];
+    let part = packed::cut(&mut shape, element, segment)?;
+    Ok(Value::new(element, shape, bytes.slice(part)))
 }
 
 const NAME_A_DECODER: &str =

@@ -14,7 +14,8 @@ use crate::spec;
 /// The caller's maps, and the columns that the option `decode` names.
 pub struct Decoder {
     pub(crate) options: Options,
-    pub(crate) columns: Vec<Column>,
+    /// They differ only where `size=bucket`. Without buckets there is one list.
+    by_bucket: Vec<(Option<[u64; 2]>, Vec<Column>)>,
     pub(crate) allocator: Arc<dyn Allocator>,
     maps: Vec<Map>,
     pub(crate) budget: Arc<Budget>,
@@ -29,22 +30,16 @@ impl Decoder {
         allocator: Arc<dyn Allocator>,
         budget: &Arc<Budget>,
     ) -> Result<Self> {
-        let mut columns = Vec::<Column>::new();
-        for entry in spec::entries(&options.decode)? {
-            if columns.iter().any(|earlier| earlier.name == entry.name) {
-                return Err(Error::usage(
-                    format!("two columns are called \"{}\"", entry.name),
-                    "Name them, as in first=jpg, second=jpg",
-                ));
-            }
-            columns.push(Column::new(entry, options)?);
-        }
+        let mut buckets = Vec::from_iter(options.bucket_shapes()?.into_iter().map(Some));
+        buckets.resize(buckets.len().max(1), None);
+        let of_bucket = |bucket| Ok((bucket, columns(options, bucket)?));
+        let by_bucket = buckets.into_iter().map(of_bucket).collect::<Result<_>>()?;
         let mut options = options.clone();
         // This bounds what the core's codecs expand.
         options.max_member_size = options.max_decoded_size;
         Ok(Self {
             options,
-            columns,
+            by_bucket,
             allocator,
             maps: Vec::new(),
             budget: budget.clone(),
@@ -65,12 +60,12 @@ impl Decoder {
 
     /// The fields that its columns can come from.
     pub fn fields(&self) -> impl Iterator<Item = &str> {
-        self.columns.iter().flat_map(|column| &column.alternatives).map(String::as_str)
+        self.by_bucket[0].1.iter().flat_map(|column| &column.alternatives).map(String::as_str)
     }
 
     /// Whether batches would come out as they go in.
     pub fn is_idle(&self) -> bool {
-        self.columns.is_empty() && self.maps.is_empty()
+        self.by_bucket[0].1.is_empty() && self.maps.is_empty()
     }
 
     pub(crate) fn mapped(&self, sample: &Sample, seed: u64) -> Result<Option<Sample>> {
@@ -81,9 +76,19 @@ impl Decoder {
         })
     }
 
-    /// The bytes of each sample in the tensors whose size the settings give.
-    pub fn in_place_size(&self) -> u64 {
-        self.columns.iter().filter_map(Column::slot_size).sum::<usize>() as u64
+    pub(crate) fn columns(&self, batch: &Batch) -> &[Column] {
+        let own = self.by_bucket.iter().find(|(bucket, _)| *bucket == batch.bucket());
+        &own.unwrap_or(&self.by_bucket[0]).1
+    }
+
+    /// The bytes of the batch's tensors whose size the settings give.
+    pub(crate) fn in_place_size(&self, batch: &Batch) -> u64 {
+        slot_sizes(self.columns(batch)) * batch.samples().len() as u64
+    }
+
+    /// The most that one sample adds to those.
+    pub fn most_in_place_size(&self) -> u64 {
+        self.by_bucket.iter().map(|(_, columns)| slot_sizes(columns)).max().unwrap_or(0)
     }
 
     /// What decoding a batch will take. That is known once any sample has been decoded.
@@ -92,8 +97,30 @@ impl Decoder {
         let (stored, largest) =
             sizes.fold((0, 0), |(sum, most), size| (sum + size, size.max(most)));
         // Each value is there twice for a while: by itself, and in a tensor that is padded to the largest.
-        let padded = self.estimate.made_of((samples, largest.saturating_mul(samples)))?;
+        let in_tensors =
+            if self.options.packs() { stored } else { largest.saturating_mul(samples) };
+        let padded = self.estimate.made_of((samples, in_tensors))?;
         let values = self.estimate.made_of((samples, stored))?.saturating_add(padded);
-        Some(values.saturating_add(self.in_place_size() * samples))
+        let packed = self.columns(batch).iter().filter(|column| column.is_packed).count() as u64;
+        let segments_and_positions = 8 * packed * batch.row_count() * self.options.row_length;
+        Some(values.saturating_add(self.in_place_size(batch) + segments_and_positions))
     }
+}
+
+fn slot_sizes(columns: &[Column]) -> u64 {
+    columns.iter().filter_map(Column::slot_size).sum::<usize>() as u64
+}
+
+fn columns(options: &Options, bucket: Option<[u64; 2]>) -> Result<Vec<Column>> {
+    let mut columns = Vec::<Column>::new();
+    for entry in spec::entries(&options.decode)? {
+        if columns.iter().any(|earlier| earlier.name == entry.name) {
+            return Err(Error::usage(
+                format!("two columns are called \"{}\"", entry.name),
+                "Name them, as in first=jpg, second=jpg",
+            ));
+        }
+        columns.push(Column::new(entry, options, bucket)?);
+    }
+    Ok(columns)
 }

@@ -9,6 +9,7 @@ use wds_core::{Batch, Hole, Result, Rows, Sample, Tensor, lock};
 use crate::assemble::{self, Cells, Unfilled};
 use crate::decoder::Decoder;
 use crate::memory::Buffer;
+use crate::packed::Places;
 use crate::value::Value;
 
 /// A sample after the maps, with a value for each column.
@@ -68,8 +69,10 @@ impl Filling {
         let Decoded { rows, holes, buffers, mut size, mut lease } = decoded;
         let kept = (0..rows.len()).filter(|position| rows[*position].is_some());
         let layout = Rows::new(batch, kept.collect(), keeps_size);
+        let segments = layout.positions.iter().filter_map(|it| batch.segments().get(*it).copied());
+        let places = Places::new(segments, batch.row_count(), decoder.options.row_length);
         let mut columns = Vec::new();
-        for (number, (column, buffer)) in decoder.columns.iter().zip(buffers).enumerate() {
+        for (number, (column, buffer)) in decoder.columns(batch).iter().zip(buffers).enumerate() {
             let cells: Cells = (layout.positions.iter().filter_map(|place| rows[*place].as_ref()))
                 .map(|row| (&row.sample, row.values[number].as_ref()))
                 .collect();
@@ -81,8 +84,12 @@ impl Filling {
                     &cells,
                 )?),
                 None => {
-                    let (main, others) = assemble::gathered(column, &cells, decoder)?;
-                    size += main.size() as u64;
+                    let (main, others) = match column.is_packed {
+                        true => assemble::packed(column, (&cells, &places), decoder),
+                        false => assemble::gathered(column, &cells, decoder),
+                    }?;
+                    let described: usize = others.iter().map(|it| it.data().len()).sum();
+                    size += (main.size() + described) as u64;
                     Planned::Gathered(main, others)
                 }
             });
@@ -139,7 +146,8 @@ impl Filling {
         // The next batch is at its largest while the caller holds this one.
         decoder.budget.reserve_at_least(Account::Tensors, lease.bytes() + kept);
         lease.resize(kept);
-        let batch = self.batch.decoded(samples, self.layout.padding, tensors);
+        let batch =
+            self.batch.decoded((samples, &self.layout.positions), self.layout.padding, tensors);
         Ok(Outcome { batch, holes: self.holes, lease })
     }
 }

@@ -93,7 +93,7 @@ impl Job {
     ) -> Vec<Part> {
         // Repeats are not decoded, but copied afterwards.
         let (size, distinct) = (batch.samples().len() as u64, batch.distinct());
-        let in_place = decoder.in_place_size() * size;
+        let in_place = decoder.in_place_size(&batch);
         decoder.budget.reserve_at_least(Account::Tensors, 2 * in_place);
         let lease = decoder
             .budget
@@ -124,7 +124,7 @@ impl Job {
             let size = slot.saturating_mul(self.batch.samples().len());
             Buffer::new(&*self.decoder.allocator, size).map(SharedBuffer::new)
         };
-        let columns = self.decoder.columns.iter();
+        let columns = self.decoder.columns(&self.batch).iter();
         let buffers = columns.map(|column| column.slot_size().map(allocate).transpose());
         let in_place = &mut lock(&self.progress).in_place;
         in_place
@@ -149,7 +149,7 @@ impl Job {
         let mut progress = lock(&self.progress);
         progress.rows.extend(rows);
         progress.made += made;
-        let held = self.decoder.in_place_size() * self.batch.samples().len() as u64 + progress.made;
+        let held = self.decoder.in_place_size(&self.batch) + progress.made;
         // It shrinks only once the tensors are allocated, or other batches would take their room.
         let expected = progress.lease.bytes();
         progress.lease.resize(held.max(expected));
@@ -176,9 +176,11 @@ impl Job {
                 // SAFETY: only one part has this position, and it runs once.
                 unsafe { buffer.part(position * size..(position + 1) * size) }
             });
-            column.decode((&sample, seed), slot, &decoder.shelves, &decoder.options)
+            let segment = batch.segments().get(position).copied();
+            column.decode((&sample, seed, segment), slot, &decoder.shelves, &decoder.options)
         };
-        let values = decoder.columns.iter().zip(in_place).map(decode).collect::<Result<_>>()?;
+        let values =
+            decoder.columns(batch).iter().zip(in_place).map(decode).collect::<Result<_>>()?;
         let copied = if std::ptr::eq(sample.key(), stored.key()) { 0 } else { sample.memory() };
         Ok(Some(Row { sample, values, copied }))
     }

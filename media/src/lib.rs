@@ -23,6 +23,7 @@ mod image;
 mod job;
 mod memory;
 mod numbers;
+mod packed;
 mod scratch;
 mod spec;
 mod value;

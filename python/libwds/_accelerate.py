@@ -43,7 +43,9 @@ class Prepared:
         """`gather_for_metrics` cuts the last step to so many samples, which is right only for Accelerate's padding."""
         epoch = self._passes.begin(Start(0, None))
         is_padded = self._passes.settings["tail"] == "pad"
-        if epoch.samples is not None:
+        if self._passes.is_grouped:
+            is_padded = is_padded or epoch.has_repeats()
+        elif epoch.samples is not None:
             is_padded = sum(map(epoch.share, range(epoch.world_size))) > epoch.samples
         if is_padded:
             warn("gather_for_metrics keeps the repeats that pad the last batches. Leave out those with __padding__.")

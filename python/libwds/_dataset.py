@@ -32,7 +32,7 @@ class Dataset(IterableDataset[Sample]):
     ) -> None:
         given = checked(options, DatasetOptions)
         check_together(given, "worker", "num_workers")
-        self._tensors, self._is_batched = tensors, "batch_size" in given
+        self._tensors, self._is_batched = tensors, bool(given.keys() & {"batch_size", "batch_by", "pack_by"})
         if (given.get("decode") or tensors) and not (self._is_batched and given.get("decode")):
             raise UsageError("tensors are made of batches. Give both `decode` and `batch_size`.")
         self._passes, self._totals = Passes(Resolved(sources, given), given, group), Totals()
@@ -73,6 +73,7 @@ class Dataset(IterableDataset[Sample]):
         epoch = self._passes.begin(start, num_workers=board.workers or None)
         if fit:
             self._follow_lightning(fit, epoch)
+        self._passes.check_length_holds()
         if epoch.steps is None:
             raise TypeError("the length is not known. Make a manifest with libwds.index, or give `steps_per_epoch`.")
         items = epoch.steps if self._is_batched or epoch.samples is None else epoch.first_step + epoch.share()
@@ -81,7 +82,8 @@ class Dataset(IterableDataset[Sample]):
     def _follow_lightning(self, fit: _lightning.Fit, epoch: _native.Epoch) -> None:
         self._passes.board.draws_anew = True
         self._has_left_saved_epoch = fit.epoch > 0 and not fit.is_mid_epoch
-        if epoch.steps is None and fit.loader is not self and hasattr(fit.loader, "state_dict"):
+        has_no_length = epoch.steps is None or self._passes.has_varying_length
+        if has_no_length and fit.loader is not self and hasattr(fit.loader, "state_dict"):
             warn(
                 "without a length, Lightning fetches one batch ahead, so a resume from this loader's state would miss "
                 "it. Use libwds.DataLoader, or make a manifest with libwds.index."

@@ -3,6 +3,7 @@
 import gzip
 import io
 import json
+import math
 import operator
 import pickle
 from collections.abc import Callable, Mapping
@@ -15,14 +16,16 @@ from ._errors import UsageError
 from ._options import Sample
 
 Encoder = bool | Mapping[str, Callable[[Any], bytes]] | Callable[[Sample], Sample] | None
-Encoded = tuple[bytes, list[tuple[bytes, bytes]]]
+Measures = list[tuple[str, float]]
+Encoded = tuple[bytes, list[tuple[bytes, bytes]], Measures]
 
-# What our readers add, and would add again.
-_PLACES = ("__key__", "__url__", "__index_in_shard__", "__index__", "__padding__")
+# What our readers add and would add again, and what is stored elsewhere.
+_PLACES = ("__key__", "__url__", "__index_in_shard__", "__index__", "__padding__", "__measures__")
 
 
 def encode(sample: Mapping[str, Any], encoder: Encoder, keep_meta: bool) -> Encoded:
-    """The key, and the fields in the order of their names."""
+    """The key, the fields in the order of their names, and the measures."""
+    measures = _measures(sample)
     if callable(encoder):
         sample, encoder = encoder(dict(sample)), None
     key = sample.get("__key__")
@@ -36,7 +39,15 @@ def encode(sample: Mapping[str, Any], encoder: Encoder, keep_meta: bool) -> Enco
         except (TypeError, ValueError, AttributeError, OSError) as error:
             reason = str(error) if isinstance(error, UsageError) else f"{error}. Pass its bytes."
             raise UsageError(f"the field {name!r} of {key!r} cannot be encoded: {reason}") from error
-    return _raw(key), fields
+    return _raw(key), fields, measures
+
+
+def _measures(sample: Mapping[str, Any]) -> Measures:
+    given = sample.get("__measures__", {})
+    try:
+        return [(name, math.nan if value is None else float(value)) for name, value in given.items()]
+    except (TypeError, ValueError, AttributeError) as error:
+        raise UsageError(f'{given!r} are no "__measures__". Give numbers, as in {{"seconds": 4.2}}.') from error
 
 
 def _raw(name: str) -> bytes:

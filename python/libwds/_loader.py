@@ -87,9 +87,10 @@ class DataLoader(Prepared, torch.utils.data.DataLoader[Any]):
         self._passes.set_epoch(epoch)
 
     def __len__(self) -> int:
-        """The steps in a whole epoch, which are the same on every rank."""
+        """The steps in the whole of the current or next epoch, which are the same on every rank."""
         self._passes.meet_lightning()
-        steps = self._begin(Start(0, None)).steps
+        self._passes.check_length_holds()
+        steps = self._begin(Start(self.epoch, None)).steps
         if steps is None:
             raise TypeError("the length is not known. Make a manifest with libwds.index, or give `steps_per_epoch`.")
         return steps

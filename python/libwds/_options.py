@@ -71,6 +71,15 @@ class DatasetOptions(ReadingOptions, OrderOptions, total=False):
     resample: bool
     steps_per_epoch: int
     split: Literal["shard", "sample"]
+    batch_by: str
+    batch_budget: float
+    buckets: str | Sequence[str | tuple[int, int]]
+    pack_by: str
+    row_length: int
+    pack: Literal["fit", "cut"]
+    pool_samples: int
+    saved_plan: Path
+    virtual_ranks: int
     decode: str | Sequence[str]
     max_decoded_size: Size
 
@@ -105,7 +114,10 @@ def check_together(given: Mapping[str, str], number: str, count: str) -> None:
 
 def settings(options: Mapping[str, object]) -> dict[str, str]:
     """An option that is None keeps its default."""
-    return {name: _text(value) for name, value in options.items() if value is not None}
+    given = {name: value for name, value in options.items() if value is not None}
+    if isinstance(buckets := given.get("buckets"), list | tuple):
+        given["buckets"] = [_text(shape).replace(",", "x") for shape in buckets]
+    return {name: _text(value) for name, value in given.items()}
 
 
 def _text(value: object) -> str:

@@ -23,6 +23,8 @@ class Passes:
         self._has_set_epoch = self._is_resumed = self._is_lightning_mid_epoch = False
         # The job's epoch less the number that a framework gives it.
         self._epochs_before_framework = 0
+        # Which of the passes that share this board each of Lightning's loops has met last.
+        self._met_by_loop: dict[int, Passes] = {}
 
     def changed(self, settings: Mapping[str, str]) -> Self:
         """Passes with other options, which share this board."""
@@ -96,6 +98,23 @@ class Passes:
         if self.board.note_item(worker, epoch.epoch) and self.is_on("shuffle"):
             warn(f"epoch {epoch.epoch} is read again, in the same order. Call set_epoch before each pass.")
 
+    @property
+    def is_grouped(self) -> bool:
+        return bool(self.settings.get("batch_by") or self.settings.get("pack_by"))
+
+    @property
+    def has_varying_length(self) -> bool:
+        """Whether each epoch has its own number of steps, since its pools give other groups."""
+        given = {name for name, value in self.settings.items() if value not in ("", "0")}
+        has_same_tokens = self.settings.get("pack") == "cut" and "epoch_samples" not in given
+        is_counted = "batch_budget" in given or ("pack_by" in given and not has_same_tokens)
+        return is_counted and self.is_on("shuffle") and "steps_per_epoch" not in given
+
+    def check_length_holds(self) -> None:
+        """Lightning keeps one length for all epochs. Without one, it reads each to its end."""
+        if self.has_seen_lightning and self.has_varying_length:
+            raise TypeError("each epoch has its own length, and Lightning takes only one. Give `steps_per_epoch`.")
+
     def check_not_split_again(self) -> None:
         splitter = _callers.rank_splitter()
         if splitter and (ranks := self.begin(Start(0, None)).world_size) > 1:
@@ -124,7 +143,12 @@ class Passes:
                 "the last job was stopped within an epoch, and Lightning goes on with the next without the rest of it."
             )
         self.has_seen_lightning = True
-        if not self._has_set_epoch and not posted.state:
+        earlier, self._met_by_loop[id(fit.loop)] = self._met_by_loop.get(id(fit.loop)), self
+        if earlier and fit.epoch > 0 and not fit.loop.restarting:
+            # It has reloaded its loaders, and the board still shows the last one's epoch.
+            self._epochs_before_framework = earlier._epochs_before_framework
+            posted = Start(self._epochs_before_framework + fit.epoch, None)
+        elif not self._has_set_epoch and not posted.state:
             self._epochs_before_framework, posted = posted.epoch, Start(posted.epoch + fit.epoch, None)
         # Lightning has already made an iterator just to see that it can, which must not count as a pass.
         self.board.post(posted)
@@ -134,7 +158,10 @@ class Passes:
     def _align_lightning(self, fit: _lightning.Fit | None) -> None:
         posted = self.board.posted
         self._is_lightning_mid_epoch = bool(fit and fit.is_mid_epoch)
-        if not (fit and self.is_planned and "batch_size" in self.settings):
+        if (
+            not (fit and self.is_planned and ("batch_size" in self.settings or self.is_grouped))
+            or self.has_varying_length
+        ):
             return
         steps = self.begin(Start(0, None)).steps or 0
         if fit.is_after_last_batch:

@@ -10,7 +10,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import IO, Any, Self, Unpack
 
 from . import _native
-from ._encoding import Encoder, encode
+from ._encoding import Encoder, Measures, encode
 from ._errors import UsageError, warn
 from ._options import Path, WritingOptions, checked
 
@@ -28,7 +28,9 @@ class _FileObject:
         self._gzip = gzip.GzipFile("", "wb", 6, file, mtime=0) if compression == "gzip" else None
         self._file, self._encoder = self._gzip or file, _native.Encoder(given)
 
-    def write(self, key: bytes, fields: Sequence[tuple[bytes, bytes]]) -> None:
+    def write(self, key: bytes, fields: Sequence[tuple[bytes, bytes]], measures: Measures) -> None:
+        if measures:
+            raise UsageError("measures are stored beside a manifest. Use a ShardWriter.")
         self._file.write(self._encoder.write(key, fields))
 
     def finish(self) -> None:
@@ -54,9 +56,9 @@ class _Writer:
 
     def write(self, sample: Mapping[str, Any]) -> int:
         """Returns the bytes of its fields. After a sample is refused, writing can go on."""
-        key, fields = encode(sample, self._encoder, self._keep_meta)
+        key, fields, measures = encode(sample, self._encoder, self._keep_meta)
         with self._lock:
-            self._open_target().write(key, fields)
+            self._open_target().write(key, fields, measures)
             self.total += 1
             self._after_writing()
         return sum(len(data) for _, data in fields)

@@ -95,8 +95,8 @@ def _write_shard(
     number, samples = group
     name = _native.part_names(pattern, number)[0]
     writer = _native.Writer(name.replace("%", "%%"), given, [])
-    for key, fields in sorted(samples, key=lambda sample: _digest(sample[0])):
-        writer.write(key, fields)
+    for sample in sorted(samples, key=lambda sample: _digest(sample[0])):
+        writer.write(*sample)
     part = writer.finish_part()
     if post:
         post(name)

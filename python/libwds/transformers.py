@@ -1,5 +1,6 @@
 """The `Trainer` of Hugging Face transformers, for datasets of wds. It needs the package `transformers`."""
 
+import math
 import os
 from collections.abc import Sequence
 from typing import Any
@@ -65,9 +66,21 @@ class Trainer(transformers.Trainer):
         # A Trainer shuffles what it can, unless it is told not to.
         if isinstance(dataset, Dataset) and "shuffle" not in dataset._passes.settings:
             options["shuffle"] = getattr(self.args, "train_sampling_strategy", "random") != "sequential"
-        loader = DataLoader(dataset, batch_size, sampler=sampler, **options)
+        # The Trainer's batch size would limit the count in a batch that is cut by a budget.
+        has_budget = isinstance(dataset, Dataset) and "batch_budget" in dataset._passes.settings
+        loader = DataLoader(dataset, None if has_budget else batch_size, sampler=sampler, **options)
+        if loader._passes.has_varying_length and self._passes_first_epoch(len(loader)):
+            raise UsageError(
+                "with a budget or packing, each epoch has its own length, and Trainer takes only one. "
+                "Give the dataset `steps_per_epoch`, or train for one epoch."
+            )
         self.accelerator.prepare(loader)
         return loader
+
+    def _passes_first_epoch(self, steps: int) -> bool:
+        if self.args.max_steps > 0:
+            return bool(self.args.max_steps > math.ceil(steps / self.args.gradient_accumulation_steps))
+        return bool(self.args.num_train_epochs > 1)
 
     def _loader_options(self) -> dict[str, Any]:
         names = ("num_workers", "pin_memory", "persistent_workers", "prefetch_factor")
@@ -77,6 +90,11 @@ class Trainer(transformers.Trainer):
         """The user's collator gets all fields, since it is what turns their bytes into the model's arguments."""
         collator: Collate = self.data_collator
         is_usual = collator is _USUAL_COLLATORS[0] or isinstance(collator, _USUAL_COLLATORS[1])
+        if is_usual and dataset._passes.settings.get("pack_by"):
+            raise UsageError(
+                "the documents of a packed row would see each other. Give a data_collator that makes the model's mask "
+                "and positions from the column's segments and positions."
+            )
         return _tensors_of if is_usual and dataset._is_batched else collator
 
     def prediction_step(self, model: Any, inputs: Any, *arguments: Any, **keywords: Any) -> Any:
@@ -152,4 +170,4 @@ def _has_rows(value: Any, count: int) -> bool:
 
 def _tensors_of(batch: dict[str, Any]) -> dict[str, Any]:
     """The decoded columns, which `decode` has named after the model's arguments."""
-    return {name: value for name, value in batch.items() if not isinstance(value, list) and "." not in name}
+    return {name: value for name, value in batch.items() if not isinstance(value, list | tuple) and "." not in name}

@@ -22,6 +22,7 @@ pub struct Dicts {
     names: Vec<(Vec<u8>, Py<PyString>)>,
     url: Option<(String, Py<PyString>)>,
     marks_padding: bool,
+    has_rows: bool,
     /// A batch leaves out the bytes of these.
     decoded_fields: Vec<String>,
     /// Makes a framework's tensor of ours.
@@ -38,6 +39,7 @@ impl Dicts {
             names: Vec::new(),
             url: None,
             marks_padding: options.tail != Tail::Exact,
+            has_rows: options.packs(),
             decoded_fields,
             convert,
         })
@@ -96,6 +98,13 @@ impl Dicts {
             let marks =
                 (0..samples.len()).map(|position| position + batch.padding() >= samples.len());
             dict.set_item(intern!(py, "__padding__"), Vec::from_iter(marks))?;
+        }
+        if let Some([height, width]) = batch.bucket() {
+            dict.set_item(intern!(py, "__bucket__"), (height, width))?;
+        }
+        if self.has_rows {
+            let segments = batch.segments().iter().map(|it| (it.row, it.start, it.length));
+            dict.set_item(intern!(py, "__segment__"), Vec::from_iter(segments))?;
         }
         let mut columns = HashMap::new();
         for (position, sample) in samples.iter().enumerate() {

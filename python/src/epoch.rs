@@ -27,12 +27,18 @@ pub struct Epoch {
 #[pymethods]
 impl Epoch {
     #[new]
-    fn new(shards: &Shards, settings: Settings, state: Option<Vec<u8>>) -> Outcome<Self> {
+    fn new(
+        py: Python,
+        shards: &Shards,
+        settings: Settings,
+        state: Option<Vec<u8>>,
+    ) -> Outcome<Self> {
         let options = options(&settings)?;
         let mut undecoded = options.clone();
         undecoded.decode.clear();
-        let mut machine = Machine::new(shards.0.clone(), &undecoded)?;
-        state.iter().try_for_each(|state| machine.resume(state))?;
+        // Groups take their time to be counted, and their measures may come over the network.
+        let mut machine = py.detach(|| Machine::new(shards.0.clone(), &undecoded))?;
+        py.detach(|| state.iter().try_for_each(|state| machine.resume(state)))?;
         let start = machine.position();
         let next_step = start.step.saturating_add(options.worker).into();
         Ok(Self {
@@ -83,6 +89,12 @@ impl Epoch {
             .plan()?
             .share(rank.unwrap_or(self.start.rank))
             .map(|share| share.samples + share.padding))
+    }
+
+    /// Whether any rank fills its last step with repeats.
+    fn has_repeats(&self) -> Outcome<bool> {
+        let last = self.plan()?.share(self.start.world_size - 1);
+        Ok(last.is_some_and(|share| share.padding > 0))
     }
 
     fn numbers(&self) -> Outcome<Numbers> {
@@ -150,7 +162,7 @@ impl Numbers {
 
 /// Each step with the numbers of its samples.
 #[pyclass(module = "libwds._native")]
-pub struct Batches(Box<dyn Iterator<Item = (u64, PlannedBatch)> + Send + Sync>);
+pub struct Batches(Box<dyn Iterator<Item = wds_core::Result<(u64, PlannedBatch)>> + Send + Sync>);
 
 #[pymethods]
 impl Batches {
@@ -158,7 +170,7 @@ impl Batches {
         this
     }
 
-    fn __next__(&mut self) -> Option<(u64, Vec<u64>)> {
-        self.0.next().map(|(step, batch)| (step, batch.samples))
+    fn __next__(&mut self) -> Outcome<Option<(u64, Vec<u64>)>> {
+        Ok(self.0.next().transpose()?.map(|(step, batch)| (step, batch.samples)))
     }
 }

@@ -27,12 +27,14 @@ impl Reader {
     /// Without `is_batched`, iterating takes batches that hold one sample at most.
     #[new]
     fn new(
+        py: Python,
         epoch: Py<Epoch>,
         is_batched: bool,
         convert: Option<Py<PyAny>>,
         totals: Py<PyDict>,
     ) -> Outcome<Self> {
-        let (loader, dicts) = (epoch.get().loader()?, Dicts::new(&epoch.get().options, convert)?);
+        let (shared, dicts) = (epoch.get(), Dicts::new(&epoch.get().options, convert)?);
+        let loader = py.detach(|| shared.loader())?;
         Ok(Self { loader, epoch, dicts, is_batched, undelivered: None, totals })
     }
 

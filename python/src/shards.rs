@@ -16,7 +16,8 @@ impl Shards {
     fn new(py: Python, sources: Vec<String>, settings: Settings) -> Outcome<Self> {
         let options = options(&settings)?;
         interruptibly(py, move || {
-            ShardList::resolve(sources, &options, &Storage::new(&options)).map(Self)
+            let shards = ShardList::resolve(sources, &options, &Storage::new(&options));
+            shards.map(|shards| Self(wds_io::with_measures(shards, &options)))
         })
     }
 

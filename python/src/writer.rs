@@ -40,9 +40,16 @@ impl Writer {
         Ok(Self { writer: writer.into(), finished_shards })
     }
 
-    fn write(&mut self, py: Python, key: &[u8], fields: Fields) -> Outcome<()> {
+    fn write(
+        &mut self,
+        py: Python,
+        key: &[u8],
+        fields: Fields,
+        measures: Vec<(String, f64)>,
+    ) -> Outcome<()> {
         let fields = borrowed(&fields);
-        self.run(py, |writer| writer.write(key, &fields))
+        let measures = Vec::from_iter(measures.iter().map(|(name, value)| (name.as_str(), *value)));
+        self.run(py, |writer| writer.write_measured(key, &fields, &measures))
     }
 
     fn end_shard(&mut self, py: Python) -> Outcome<()> {

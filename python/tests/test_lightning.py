@@ -160,6 +160,24 @@ def test_a_job_that_stopped_at_max_steps_or_at_an_exception_goes_on_exactly(mani
         assert run(Model(None), 39, checkpoint=tmp_path / f"{name}.ckpt").model.seen == expected[17:], name
 
 
+@pytest.mark.parametrize("keeps_dataset", [True, False])
+def test_a_new_loader_for_each_epoch_gives_the_batches_of_one_loader(manifest, keeps_dataset, tmp_path):
+    class Reloading(Model):
+        def train_dataloader(self):
+            return libwds.DataLoader(self.dataset if keeps_dataset else dataset())
+
+    def dataset():
+        return libwds.Dataset(manifest, shuffle=True, batch_size=10)
+
+    def run(**settings):
+        return fit(Reloading(dataset()), None, reload_dataloaders_every_n_epochs=1, **settings)
+
+    expected = fit(Model(None), libwds.DataLoader(dataset()))
+    assert run(savers=savers(tmp_path)) == expected
+    for name, step in ("end", 13), ("within", 17), ("last", 26):
+        assert run(checkpoint=tmp_path / f"{name}-step={step}.ckpt") == expected[step:], name
+
+
 def test_predicting(manifest):
     loader = libwds.DataLoader(libwds.Dataset(manifest), 50, num_workers=1)
     batches = lightning.Trainer(**QUIET).predict(Model(None), loader)

@@ -4,6 +4,7 @@ import os
 
 import apache_beam as beam
 import lightning
+import numpy
 import pytest
 import torch
 import webdataset
@@ -60,6 +61,6 @@ def test_python(code, tmp_path, monkeypatch):
     trained = []
     given = {"libwds": libwds, "wds": webdataset, "beam": local_beam, "transform": None}
     given |= {"urls": "train-000000.tar", "image": image, "clean": lambda sample: sample}
-    given |= {"torch": torch, "dataset": []}
+    given |= {"torch": torch, "numpy": numpy, "dataset": []}
     exec(code, given | {"train": lambda images, _: trained.append(images.shape[1:])})
     assert set(trained) == ({(224, 224, 3)} if "train(batch" in code else set())

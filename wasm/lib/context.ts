@@ -3,7 +3,7 @@
 import { core, settings } from "./core.js";
 import type { Finding, WdsError } from "./errors.js";
 import type { Options } from "./generated/options.js";
-import { Loader } from "./loader.js";
+import { Loader, MOST_RANGES } from "./loader.js";
 import { RecentBytes } from "./recent.js";
 import { readAll, readFailure } from "./source.js";
 import type { Storage } from "./storage.js";
@@ -16,6 +16,7 @@ export const IN_STORED_ORDER: Options = { memory_budget: 64_000_000 };
 
 export class Context {
   readonly #layers: Context[] = [];
+  readonly #loadedMeasures = new Set<string>();
   #checker: core.Checker | undefined;
 
   constructor(
@@ -39,6 +40,19 @@ export class Context {
   async selection(number: number): Promise<Float64Array | undefined> {
     const address = this.list.selectionFile(number);
     return address === undefined ? undefined : this.list.numbers(number, address, await this.readOrNothing(address));
+  }
+
+  async loadMeasure(name: string): Promise<void> {
+    if (this.#loadedMeasures.has(name)) return;
+    let next = 0;
+    const fetchSome = async () => {
+      while (next < this.list.length) {
+        const address = this.list.measureFile(next++, name);
+        if (address !== undefined) this.list.giveFile(address, await this.readOrNothing(address));
+      }
+    };
+    await Promise.all(Array.from({ length: MOST_RANGES }, fetchSome));
+    this.#loadedMeasures.add(name);
   }
 
   /** The core reports a file that is missing, and can say what it is for. */

@@ -66,6 +66,16 @@ export class Dataset implements AsyncIterable<Sample> {
     return this.#context.list.classes();
   }
 
+  /** The names of the numbers that a view stores for each sample. */
+  get measures(): string[] {
+    return this.#context.list.measures();
+  }
+
+  /** Fetches a measure, for `batch_by` or `pack_by`. `open` does so for the one that its options name. */
+  loadMeasure(name: string): Promise<void> {
+    return this.#context.loadMeasure(name);
+  }
+
   /** The bytes taken from all sources so far. */
   get bytesRead(): number {
     return this.#context.storage.bytesRead;

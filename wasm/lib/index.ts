@@ -20,5 +20,5 @@ export type { Loader } from "./loader.js";
 export { expand, type Host, type Input, open } from "./open.js";
 export type { Payloads, Wanted } from "./payloads.js";
 export type { Plan } from "./plan.js";
-export type { Batch, Entry, Field, Place, Sample } from "./sample.js";
+export type { Batch, Entry, Field, Layout, Place, Sample, Segment } from "./sample.js";
 export type { Shard } from "./shard.js";

@@ -7,7 +7,7 @@ import { type Bytes, Reading, readFailure, type Source } from "./source.js";
 import { takeOut, unpackBatches } from "./unpack.js";
 
 /** As many as a browser sends to one host. */
-const MOST_RANGES = 6;
+export const MOST_RANGES = 6;
 
 /** One read of the core's, with its next chunk on the way. */
 class Job {

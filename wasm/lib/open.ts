@@ -31,7 +31,10 @@ export async function open(inputs: Input | Input[], options: Options = {}, host:
     }
     return storage.add((input as Partial<File>).name ?? (input instanceof Blob ? "blob" : "stream"), input);
   });
-  return new Dataset(await resolve(sources, settings(options), storage), options, storage, host.onWarning);
+  const dataset = new Dataset(await resolve(sources, settings(options), storage), options, storage, host.onWarning);
+  const measure = options.batch_by || options.pack_by;
+  if (measure) await dataset.loadMeasure(measure);
+  return dataset;
 }
 
 /** The addresses that a brace list stands for. */

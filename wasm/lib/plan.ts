@@ -1,4 +1,6 @@
 import type { core } from "./core.js";
+import type { Layout } from "./sample.js";
+import { layoutOf } from "./unpack.js";
 
 /** Which samples each rank gets at each step. Every shell of wds computes the same plan. */
 export class Plan {
@@ -7,7 +9,7 @@ export class Plan {
   readonly firstStep: number;
   /** The step after every rank's last. */
   readonly endStep: number;
-  /** The samples that the tail `drop` leaves out. */
+  /** The samples that the tail `drop` leaves out, or with `batch_by` or `pack_by` the batches or rows. */
   readonly dropped: number;
 
   /** @internal */
@@ -17,9 +19,10 @@ export class Plan {
   }
 
   /** The samples' numbers count through all shards. The last `padding` of them only fill the batch. */
-  batch(rank: number, step: number): { samples: number[]; padding: number } {
-    const [padding = 0, ...samples] = this.plan.batch(rank, step);
-    return { samples, padding };
+  batch(rank: number, step: number): { samples: number[]; padding: number } & Layout {
+    const numbers = this.plan.batch(rank, step).values();
+    const next = () => numbers.next().value as number;
+    return { padding: next(), ...layoutOf(next), samples: Array.from(numbers) };
   }
 
   /** The state from which a loader resumes at this step. */

@@ -32,7 +32,21 @@ export interface Entry extends Place {
 }
 
 /** The samples of one training step. */
-export interface Batch {
+/** The row that holds a sample, and the first and the number of its tokens there. */
+export interface Segment {
+  readonly row: number;
+  readonly start: number;
+  readonly length: number;
+}
+
+export interface Layout {
+  /** With `buckets`, the height and the width that the batch's images take. */
+  readonly bucket?: [number, number];
+  /** With `pack_by`, one for each sample. */
+  readonly segments?: Segment[];
+}
+
+export interface Batch extends Layout {
   readonly step: number;
   /** How many samples at the end only fill the batch. */
   readonly padding: number;

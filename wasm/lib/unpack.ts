@@ -1,7 +1,7 @@
 // Reads what `src/pack.rs` writes.
 
 import type { core } from "./core.js";
-import { type Batch, type Entry, type Field, type Place, Sample } from "./sample.js";
+import { type Batch, type Entry, type Field, type Layout, type Place, Sample } from "./sample.js";
 import type { Bytes } from "./source.js";
 
 /** Far smaller than the objects that it stands for. */
@@ -49,11 +49,17 @@ class Unpacker {
   }
 }
 
+export function layoutOf(next: () => number): Layout {
+  const bucket: [number, number] = [next(), next()];
+  const segments = Array.from({ length: next() }, () => ({ row: next(), start: next(), length: next() }));
+  return { ...(bucket[0] > 0 && { bucket }), ...(segments.length > 0 && { segments }) };
+}
+
 export function unpackBatches(packed: Packed): Batch[] {
   const next = new Unpacker(packed);
   const batches: Batch[] = [];
   while (next.hasMore) {
-    const batch: Batch = { step: next.number(), padding: next.number(), samples: [] };
+    const batch: Batch = { step: next.number(), padding: next.number(), ...layoutOf(() => next.number()), samples: [] };
     for (let samples = next.number(); samples > 0; samples--) {
       const [url, place, fields] = [next.name(), next.place(), new Map<string, Bytes>()];
       for (let count = next.number(); count > 0; count--) {

@@ -6,7 +6,7 @@ const [glue, wasm] = process.argv.slice(2);
 const core = await import(glue);
 core.initSync({ module: readFileSync(wasm) });
 
-const TYPES = { "": "boolean", N: "number | bigint", BYTES: "number | string", TEXT: "string" };
+const TYPES = { "": "boolean", N: "number | bigint", BYTES: "number | string", NUMBER: "number", TEXT: "string" };
 const described = core.describeOptions();
 console.log("/** The options of wds, under the names that they have in every language. */\nexport interface Options {");
 while (described.length > 0) {

@@ -1,9 +1,11 @@
 //! Resolved sources.
 
+use std::sync::{Arc, Mutex};
+
 use wasm_bindgen::prelude::*;
 use wds_core::manifest::{Record, offsets};
-use wds_core::source::{self, Entry, Surroundings};
-use wds_core::{Error, Kind, Result, Shard, ShardList};
+use wds_core::source::{self, Entry, FilePart, Files, Surroundings};
+use wds_core::{Error, Kind, Result, Shard, ShardList, lock};
 
 use crate::boundary::{Outcome, options, whole};
 
@@ -46,21 +48,41 @@ fn not_fetched() -> Error {
 
 /// The shards of a dataset, or one layer of each: 0 for its own file, and then a view's companions.
 #[wasm_bindgen]
-pub struct List(pub(crate) ShardList, Option<usize>);
+pub struct List(pub(crate) ShardList, Option<usize>, Arc<Given>);
+
+/// The files of measures that the host has fetched, sorted by their addresses.
+#[derive(Default)]
+struct Given(Mutex<Vec<(String, Vec<u8>)>>);
+
+impl Files for Given {
+    fn read(&self, parts: &[FilePart]) -> Result<Vec<Vec<u8>>> {
+        let (given, mut contents) = (lock(&self.0), Vec::new());
+        for FilePart { address, bytes, .. } in parts {
+            let place = given.binary_search_by(|(own, _)| own.cmp(address));
+            let unloaded =
+                |_| Error::usage("this measure is not loaded", "Await loadMeasure first");
+            let content = &given[place.map_err(unloaded)?].1;
+            contents.push(
+                content.get(bytes.start as usize..bytes.end as usize).unwrap_or_default().to_vec(),
+            );
+        }
+        Ok(contents)
+    }
+}
 
 #[wasm_bindgen]
 impl List {
     pub fn resolve(sources: Vec<String>, settings: Vec<String>, host: &Host) -> Outcome<List> {
-        Ok(Self(ShardList::resolve(sources, &options(&settings)?, host)?, None))
+        Ok(Self::new(ShardList::resolve(sources, &options(&settings)?, host)?))
     }
 
     #[wasm_bindgen(js_name = takeOver)]
     pub fn take_over(text: &str, settings: Vec<String>) -> Outcome<List> {
-        Ok(Self(ShardList::take_over(text, &options(&settings)?)?, None))
+        Ok(Self::new(ShardList::take_over(text, &options(&settings)?)?))
     }
 
     pub fn layer(&self, layer: usize) -> List {
-        Self(self.0.clone(), Some(layer))
+        Self(self.0.clone(), Some(layer), self.2.clone())
     }
 
     #[wasm_bindgen(getter, js_name = isLayer)]
@@ -90,6 +112,23 @@ impl List {
         let shard = self.shard(number)?;
         let files = shard.record().map_or(&[][..], Record::measures);
         Ok(files.iter().map(|file| file.address().into()).collect())
+    }
+
+    /// The names of the first source's measures.
+    pub fn measures(&self) -> Vec<String> {
+        self.0.manifests().next().map(|manifest| manifest.measures().to_vec()).unwrap_or_default()
+    }
+
+    #[wasm_bindgen(js_name = measureFile)]
+    pub fn measure_file(&self, number: f64, name: &str) -> Outcome<Option<String>> {
+        Ok(self.0.measure_file(whole(number)?, name).map(|file| file.address().into()))
+    }
+
+    #[wasm_bindgen(js_name = giveFile)]
+    pub fn give_file(&self, address: String, content: Vec<u8>) {
+        let mut given = lock(&self.2.0);
+        let place = given.partition_point(|(own, _)| *own < address);
+        given.insert(place, (address, content));
     }
 
     /// The numbers in one of a shard's side files.
@@ -137,6 +176,11 @@ impl List {
 }
 
 impl List {
+    fn new(shards: ShardList) -> Self {
+        let given = Arc::new(Given::default());
+        Self(shards.with_files(given.clone()), None, given)
+    }
+
     pub(crate) fn shard(&self, number: f64) -> Outcome<Shard> {
         let number = whole(number)?;
         let problem = || format!("there is no shard {number} among {}", self.0.len());

@@ -5,8 +5,8 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use wasm_bindgen::prelude::*;
-use wds_core::Batch;
 use wds_core::survey::Entry;
+use wds_core::{Batch, Segment};
 
 /// Stands for a number that there is not.
 const NONE: f64 = -1.0;
@@ -57,11 +57,9 @@ impl Pack {
     }
 
     pub(crate) fn add_batch(&mut self, batch: &Batch) {
-        self.numbers.extend([
-            batch.step() as f64,
-            batch.padding() as f64,
-            batch.samples().len() as f64,
-        ]);
+        self.numbers.extend([batch.step() as f64, batch.padding() as f64]);
+        add_layout(&mut self.numbers, batch.bucket(), batch.segments());
+        self.numbers.push(batch.samples().len() as f64);
         for sample in batch {
             let url = self.name(sample.url().as_bytes());
             let (index, offset) = (sample.index_in_shard() as f64, sample.offset() as f64);
@@ -112,5 +110,14 @@ impl Pack {
         let unused = self.names.len();
         let known = self.names.get(name).copied();
         known.unwrap_or_else(|| *self.names.entry(name.to_vec()).or_insert(unused)) as f64
+    }
+}
+
+/// The bucket's sides or two zeros, the number of segments, and three numbers for each.
+pub(crate) fn add_layout(numbers: &mut Vec<f64>, bucket: Option<[u64; 2]>, segments: &[Segment]) {
+    let [height, width] = bucket.unwrap_or_default();
+    numbers.extend([height as f64, width as f64, segments.len() as f64]);
+    for Segment { row, start, length, .. } in segments {
+        numbers.extend([*row as f64, *start as f64, *length as f64]);
     }
 }

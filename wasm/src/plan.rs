@@ -5,6 +5,7 @@ use wds_core::Error;
 
 use crate::boundary::{Outcome, options, to_js, whole};
 use crate::list::List;
+use crate::pack::add_layout;
 
 #[wasm_bindgen]
 pub struct Plan(wds_core::Plan);
@@ -25,15 +26,18 @@ impl Plan {
             .into()
     }
 
-    /// The padding, and then the samples' numbers.
+    /// The padding, the layout, and then the samples' numbers.
     pub fn batch(&mut self, rank: f64, step: f64) -> Outcome<Vec<f64>> {
         let (rank, step, steps) = (whole(rank)?, whole(step)?, self.0.steps());
-        let batch = self.0.batch(rank, step).ok_or_else(|| {
+        let batch = self.0.try_batch(rank, step)?.ok_or_else(|| {
             let remedy =
                 format!("Keep the rank below `world_size`, and the step below {}", steps.end);
             Error::usage(format!("there is no step {step} of rank {rank}"), remedy)
         })?;
-        Ok([batch.padding].into_iter().chain(batch.samples).map(|number| number as f64).collect())
+        let mut numbers = vec![batch.padding as f64];
+        add_layout(&mut numbers, batch.bucket, &batch.segments);
+        numbers.extend(batch.samples.into_iter().map(|number| number as f64));
+        Ok(numbers)
     }
 
     pub fn state(&self, step: f64) -> Outcome<Vec<u8>> {

@@ -11,7 +11,7 @@ import { SamplePage } from "./sample-page.js";
 import { layoutOf } from "./samples.js";
 import type { ViewProps } from "./view-props.js";
 
-const NUMBERS = { world_size: "Ranks", num_workers: "Workers", batch_size: "Batch size", seed: "Seed", epoch: "Epoch" };
+const NUMBERS = { world_size: "Ranks", num_workers: "Workers", batch_size: "Batch size", seed: "Seed", epoch: "Epoch", virtual_ranks: "Virtual ranks" };
 const DEFAULTS = {
   world_size: "1",
   num_workers: "1",
@@ -20,6 +20,13 @@ const DEFAULTS = {
   epoch: "0",
   shuffle: "false",
   tail: "exact",
+  virtual_ranks: "0",
+  batch_by: "",
+  batch_budget: "0",
+  buckets: "",
+  pack_by: "",
+  row_length: "0",
+  pack: "fit",
   rank: "0",
   step: "0",
 };
@@ -52,9 +59,9 @@ function Planner({ overview, route, status }: ViewProps): JSX.Element {
   const plan = useAnswer((client) => client.ask("plan", [options]), shape);
   const batch = useAnswer((client) => client.ask("batch", [options, Number(rank), Number(step)]), values);
   const [spot, failure] = [spotIn(route.sample), plan.failure ?? batch.failure];
-  const { spots = [], padding = 0 } = batch.value ?? {};
+  const { spots = [], padding = 0, bucket, segments } = batch.value ?? {};
 
-  const set = (name: Name, value: string) => value && go({ ...values, [name]: value }, { isPassing: true });
+  const set = (name: Name, value: string) => (value || !DEFAULTS[name]) && go({ ...values, [name]: value }, { isPassing: true });
   const input = (name: Name, title: string, end = Infinity) => (
     <label key={name}>
       {title}
@@ -65,6 +72,16 @@ function Planner({ overview, route, status }: ViewProps): JSX.Element {
         value={values[name]}
         onInput={({ currentTarget }) => set(name, currentTarget.value)}
       />
+    </label>
+  );
+  const choice = (name: Name, title: string, choices: string[]) => (
+    <label>
+      {title}
+      <select value={values[name]} onChange={({ currentTarget }) => set(name, currentTarget.value)}>
+        {choices.map((choice) => (
+          <option key={choice}>{choice}</option>
+        ))}
+      </select>
     </label>
   );
   const move = (places: number) => {
@@ -83,14 +100,7 @@ function Planner({ overview, route, status }: ViewProps): JSX.Element {
           {input("step", "Step", plan.value?.steps)}
         </fieldset>
         {Object.entries(NUMBERS).map(([name, title]) => input(name as Name, title))}
-        <label>
-          Tail
-          <select value={shape.tail} onChange={({ currentTarget }) => set("tail", currentTarget.value)}>
-            {["exact", "drop", "pad", "spread"].map((tail) => (
-              <option key={tail}>{tail}</option>
-            ))}
-          </select>
-        </label>
+        {choice("tail", "Tail", ["exact", "drop", "pad", "spread"])}
         <label>
           Shuffle
           <input
@@ -99,13 +109,28 @@ function Planner({ overview, route, status }: ViewProps): JSX.Element {
             onChange={({ currentTarget }) => set("shuffle", String(currentTarget.checked))}
           />
         </label>
+        {overview.measures.length > 0 && (
+          <fieldset>
+            {choice("batch_by", "Batch by", ["", ...overview.measures])}
+            {input("batch_budget", "Budget")}
+            <label>
+              Buckets
+              <input value={shape.buckets} onChange={({ currentTarget }) => set("buckets", currentTarget.value)} />
+            </label>
+            {choice("pack_by", "Pack by", ["", ...overview.measures])}
+            {input("row_length", "Row length")}
+            {choice("pack", "Packing", ["fit", "cut"])}
+          </fieldset>
+        )}
       </div>
       {failure && <Problem cause={failure} severity="warning" />}
       {!failure && plan.value && batch.value && (
         <p class="notice">
           Each rank takes <strong>{counted(plan.value.steps, "step")}</strong>
-          {plan.value.dropped > 0 && `, and the epoch leaves out ${counted(plan.value.dropped, "sample")}`}. This batch
+          {plan.value.dropped > 0 && `, and the epoch leaves out ${counted(plan.value.dropped, shape.batch_by || shape.pack_by ? "group" : "sample")}`}. This batch
           has <strong>{counted(spots.length, "sample")}</strong>
+          {bucket && ` in the bucket ${bucket.join("x")}`}
+          {segments && ` in ${counted(new Set(segments.map(({ row }) => row)).size, "row")}`}
           {padding > 0 && `, with ${counted(padding, "repeat")}`}, as in <code>wds batches MANIFEST{flags}</code>
         </p>
       )}

@@ -1,6 +1,6 @@
 // What the page and its worker say to each other.
 
-import type { Cause, Finding, NumberArray, Options } from "../lib/index.js";
+import type { Cause, Finding, Layout, NumberArray, Options } from "../lib/index.js";
 
 export type Opening =
   | { kind: "served" }
@@ -12,6 +12,7 @@ export interface Overview {
   shardCount: number;
   /** From manifests. */
   sampleCount: number | undefined;
+  measures: string[];
   options: Options;
 }
 
@@ -132,7 +133,7 @@ export interface PlacedFinding extends Finding {
   shardNumber: number | undefined;
 }
 
-export interface PlannedBatch {
+export interface PlannedBatch extends Layout {
   spots: Spot[];
   padding: number;
 }

@@ -9,7 +9,7 @@ use super::notes::Notes;
 use super::skips::SkipRun;
 use super::spares::Spares;
 use crate::budget::{Account, Budget, Lease};
-use crate::options::Tail;
+use crate::layout::Layout;
 use crate::plan::Portion;
 use crate::{Batch, Error, Kind, Options, Result, Sample, Warning};
 
@@ -28,7 +28,8 @@ pub(super) struct Assembler {
     /// The batch in the making, with the places that are still empty.
     portion: Option<Portion>,
     samples: SmallVec<[Sample; 1]>,
-    holes: usize,
+    /// The places that were left empty, in order.
+    holes: Vec<usize>,
     /// The size that short batches are filled to.
     least_size: usize,
     spares: Option<Spares>,
@@ -58,22 +59,18 @@ pub struct Rows {
 }
 
 impl Assembler {
-    /// `tail` says what becomes of a short batch. With `spares`, holes can be filled from other batches.
+    /// Repeats fill a batch to `least_size`. With `spares`, holes can be filled from other batches.
     pub fn new(
         options: &Options,
-        tail: Tail,
+        least_size: u64,
         spares: Option<Spares>,
         budget: &Arc<Budget>,
     ) -> Self {
         Self {
             portion: None,
             samples: SmallVec::new(),
-            holes: 0,
-            least_size: match tail {
-                Tail::Exact => 0,
-                Tail::Spread => 1,
-                Tail::Drop | Tail::Pad => options.batch_size as usize,
-            },
+            holes: Vec::new(),
+            least_size: least_size as usize,
             spares,
             skips: SkipRun::new(options),
             kept_alive: [0; 2],
@@ -114,7 +111,7 @@ impl Assembler {
     pub fn add_hole(&mut self, kept_alive: u64, notes: &mut Notes) {
         let is_own = self.portion.as_ref().is_some_and(|portion| !portion.is_borrowed);
         notes.counters.skipped_samples += u64::from(is_own);
-        self.holes += 1;
+        self.holes.push(self.samples.len() + self.holes.len());
         self.take_place(kept_alive);
     }
 
@@ -127,9 +124,10 @@ impl Assembler {
     /// The batch, with whatever it has by now.
     #[inline]
     pub fn finish(&mut self, notes: &mut Notes) -> Option<Batch> {
-        let Portion { step, is_borrowed, .. } = self.portion.take()?;
+        let Portion { step, is_borrowed, layout, .. } = self.portion.take()?;
         let (mut samples, holes) = (mem::take(&mut self.samples), mem::take(&mut self.holes));
         let (memory, found) = (samples.iter().map(Sample::memory).sum(), samples.len());
+        let (layout, holes) = (layout.map(|layout| without(&layout, found, &holes)), holes.len());
         if let Some(spares) = &mut self.spares {
             spares.exchange(&mut samples, found + holes, self.least_size);
         }
@@ -143,7 +141,8 @@ impl Assembler {
             count_repeats(holes.min(padding), notes);
         }
         self.kept_alive = [0, self.kept_alive[0]];
-        Some(Batch { samples, step, padding, borrowed: distinct - real, memory, tensors: None })
+        let borrowed = distinct - real;
+        Some(Batch { samples, step, padding, borrowed, memory, tensors: None, layout })
     }
 
     /// Brings its lease up to date.
@@ -179,6 +178,12 @@ impl Rows {
         }
         Self { padding: kept.len() - real, positions: kept }
     }
+}
+
+/// The layout of the `found` samples that the holes have left.
+fn without(layout: &Layout, found: usize, holes: &[usize]) -> Arc<Layout> {
+    let kept = (0..found + holes.len()).filter(|place| holes.binary_search(place).is_err());
+    layout.keeping(&Vec::from_iter(kept)).into()
 }
 
 /// The rows that are repeated to fill a batch: all that it has, in turn.

@@ -285,6 +285,10 @@ impl Loader {
         let Epoch::Planned(plan) = &self.epoch else {
             return Err(crate::plan::no_counts("asking by number"));
         };
+        if self.options.packs() || !self.options.buckets.is_empty() {
+            let problem = "samples that are asked for by number have no rows and no bucket";
+            return Err(Error::usage(problem, "Leave `pack_by` and `buckets` out"));
+        }
         match samples.iter().find(|number| **number >= plan.samples()) {
             None => Ok(plan),
             Some(number) => Err(Error::usage(
@@ -497,7 +501,7 @@ impl Loader {
     /// Counts and announces what a decoder has left out of a batch, and fails if that is too much in a row.
     #[doc(hidden)]
     pub fn count_decoded(&mut self, batch: &Batch, holes: Vec<Option<Hole>>) -> Result<()> {
-        let has_repeats = self.options.tail.keeps_size() && batch.padding() > 0;
+        let has_repeats = self.options.keeps_batch_size() && batch.padding() > 0;
         assembler::count_decoded(holes, has_repeats, &mut self.decoded_skips, &mut self.notes)
     }
 

@@ -6,6 +6,7 @@
 
 mod assembler;
 mod fetcher;
+mod listing;
 mod machine;
 mod notes;
 mod order;

@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 use std::mem;
 
+use super::listing::Listing;
 use crate::order::state::Shape;
 use crate::order::{Deal, Dealt, Reader};
 use crate::plan::{Lane, Portion, Window, no_counts};
@@ -22,6 +23,8 @@ pub(super) enum Order {
     Dealt { deal: Box<Deal>, steps: Steps },
     /// One reader's part of a plan.
     Planned { plan: Box<Plan>, lane: Lane },
+    /// The same where batches are groups, or those of several virtual ranks.
+    Listed(Box<Listing>),
     /// The lists of numbers that the caller has asked for.
     Requested { unread: VecDeque<Vec<u64>>, sizes: VecDeque<u64>, step: u64 },
 }
@@ -53,6 +56,9 @@ impl Order {
     }
 
     pub fn planned(plan: &Plan) -> Self {
+        if plan.is_listed() {
+            return Self::Listed(Box::new(Listing::new(plan)));
+        }
         Self::Planned { lane: plan.own_lane(), plan: Box::new(plan.clone()) }
     }
 
@@ -73,6 +79,7 @@ impl Order {
     pub fn next_portion(&mut self) -> Option<Portion> {
         let (step, samples) = match self {
             Self::Planned { plan, lane } => return plan.next_portion(lane),
+            Self::Listed(listing) => return listing.next_portion(),
             Self::Dealt { steps, .. } => {
                 let step = Some(steps.next).filter(|step| *step < steps.end)?;
                 steps.next = step.saturating_add(steps.stride);
@@ -83,7 +90,13 @@ impl Order {
                 (mem::replace(step, *step + 1), samples)
             }
         };
-        Some(Portion { step, samples, is_borrowed: false })
+        Some(Portion { step, samples, is_borrowed: false, layout: None })
+    }
+
+    /// Fails if an error is why there is no next portion.
+    pub fn check(&self) -> Result<()> {
+        let Self::Listed(listing) = self else { return Ok(()) };
+        listing.failure.clone().map_or(Ok(()), Err)
     }
 
     /// Whether another batch may follow.
@@ -91,6 +104,7 @@ impl Order {
         match self {
             Self::Dealt { steps, .. } => steps.next < steps.end,
             Self::Planned { plan, lane } => plan.next_portion(&mut { *lane }).is_some(),
+            Self::Listed(listing) => listing.has_next_portion(),
             Self::Requested { sizes, .. } => !sizes.is_empty(),
         }
     }
@@ -100,11 +114,12 @@ impl Order {
         matches!(self, Self::Dealt { steps, .. } if steps.next < 2 * steps.stride)
     }
 
-    /// The numbers of the next samples. `most` counts only where nothing is shuffled.
+    /// The numbers of the next samples. `most` does not count where the plan has shuffled windows.
     pub fn next_window(&mut self, most: u64) -> Option<Window> {
         match self {
             Self::Dealt { .. } => None,
             Self::Planned { plan, lane } => plan.next_window(lane, most),
+            Self::Listed(listing) => listing.next_window(most),
             Self::Requested { unread, .. } => {
                 let samples = unread.pop_front()?;
                 Some(Window { furthest: *samples.iter().max()?, samples, slack: u64::MAX })
@@ -139,6 +154,9 @@ pub(super) fn judge_dealing(shard_count: u64, options: &Options) -> Result<Optio
         ("repeats", options.repeats != usual.repeats),
         ("weights", options.weights != usual.weights),
         ("in_turn", options.in_turn),
+        ("batch_by", !options.batch_by.is_empty()),
+        ("pack_by", options.packs()),
+        ("virtual_ranks", options.virtual_ranks > 0),
     ];
     if let Some((name, _)) = needing_counts.iter().find(|(_, is_set)| *is_set) {
         return Err(no_counts(name));

@@ -47,7 +47,7 @@ impl Pass {
         let options = Order::options_for_dealing(&rules.options, epoch, first_step);
         let order = Order::dealt(shards.len(), &options)?;
         let fetcher = DealtFetcher::new(shards, rules, (&order, &options), first_id);
-        let assembler = Assembler::new(&options, options.tail, None, &rules.budget);
+        let assembler = Assembler::new(&options, options.least_batch_size(), None, &rules.budget);
         let pass = Self { first_step, ..Self::new(order, Box::new(fetcher), assembler, rules) };
         pass.reserve();
         Ok(pass)
@@ -68,7 +68,12 @@ impl Pass {
         first_id: ReadId,
     ) -> Self {
         let fetcher = NumberedFetcher::planned(shards, (plan, picking), (rules, options), first_id);
-        let assembler = Assembler::new(options, options.tail, Spares::new(options), &rules.budget);
+        let assembler = Assembler::new(
+            options,
+            options.least_batch_size(),
+            Spares::new(options),
+            &rules.budget,
+        );
         let needs = plan.needs(picking == Picking::FromFiles);
         needs.reserve(&rules.budget, 0);
         Self { needs, ..Self::new(Order::planned(plan), Box::new(fetcher), assembler, rules) }
@@ -81,7 +86,7 @@ impl Pass {
         first_id: ReadId,
     ) -> Self {
         let fetcher = NumberedFetcher::requested(shards, plan, rules, first_id);
-        let assembler = Assembler::new(&rules.options, Tail::Exact, None, &rules.budget);
+        let assembler = Assembler::new(&rules.options, 0, None, &rules.budget);
         Self::new(Order::requested(), Box::new(fetcher), assembler, rules)
     }
 
@@ -125,6 +130,7 @@ impl Pass {
         loop {
             if !self.assembler.has_begun() {
                 let Some(portion) = self.order.next_portion() else {
+                    self.order.check()?;
                     return Ok(Progress { batch: None, is_over: true });
                 };
                 self.assembler.begin(portion);

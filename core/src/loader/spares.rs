@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 
-use crate::options::{OnError, OnMissing, Tail};
+use crate::options::{OnError, OnMissing};
 use crate::order::Purpose;
 use crate::{Generator, Options, Sample};
 
@@ -26,7 +26,7 @@ pub(super) struct Spares {
 impl Spares {
     /// There are none for a tail that leaves batches as they are.
     pub fn new(options: &Options) -> Option<Self> {
-        (options.tail != Tail::Exact).then(|| Self {
+        (options.least_batch_size() > 0).then(|| Self {
             samples: Vec::new(),
             weight: 0,
             offered: 0,

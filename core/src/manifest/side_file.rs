@@ -24,6 +24,9 @@ pub struct SideFile {
 }
 
 impl SideFile {
+    /// The numbers that are read together.
+    pub(crate) const PAGE: u64 = PAGE;
+
     /// A file with these numbers, and its content.
     pub fn encode(numbers: &[u64]) -> (Self, Vec<u8>) {
         let file = Self { id: Generator::keyed(numbers).bits(), address: None };

@@ -48,6 +48,17 @@ impl Options {
                 &["split"],
                 "with a manifest, whose samples are always shared evenly",
             ),
+            (!self.packs(), &["pack"], "without `pack_by`"),
+            (
+                self.grouping_measure().is_none(),
+                &["pool_samples"],
+                "without `batch_by` or `pack_by`",
+            ),
+            (
+                !self.packs() && self.batch_budget.thousandths == 0,
+                &["saved_plan"],
+                "without `batch_budget` or `pack_by`, since nothing else has to be counted",
+            ),
             (
                 is_tail_idle,
                 &["tail"],

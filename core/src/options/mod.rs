@@ -1,6 +1,7 @@
 //! The options of loaders and writers. One table gives each its name, type, default and description, so that Rust,
 //! C, C++ and the command line cannot drift apart.
 
+mod batching;
 mod environment;
 mod field_list;
 mod idle;
@@ -9,7 +10,9 @@ mod value;
 #[doc(hidden)]
 pub use environment::ranks_on_machine;
 pub(crate) use field_list::{Arranged, FieldList, SKIPPED_FOR_FIELD};
-pub use value::{Compress, KeyCut, OnDuplicate, OnError, OnMissing, Split, Tail, parse_size};
+pub use value::{
+    Amount, Compress, KeyCut, OnDuplicate, OnError, OnMissing, Pack, Split, Tail, parse_size,
+};
 
 use core::time::Duration;
 
@@ -111,7 +114,7 @@ macro_rules! options {
 
 options! {
     Order {
-        /// Samples in a batch.
+        /// Samples in a batch, or with packing its rows.
         batch_size: u64 as u64 = 1;
         /// This process's rank, from 0.
         rank: u64 as u64 = 0;
@@ -155,6 +158,24 @@ options! {
         weights: String as String = String::new();
         /// Mix the manifests in a fixed rotation, which shuffling keeps.
         in_turn: bool as bool = false;
+        /// Batch samples that are alike in this measure of a view, such as seconds.
+        batch_by: String as String = String::new();
+        /// The limit on a batch's count times its largest measure. 0 gives batches of one size.
+        batch_budget: Amount as Amount = Amount::default();
+        /// The shapes that batches of images can take, as height x width, such as "512x512,448x576".
+        buckets: String as String = String::new();
+        /// Pack samples into rows by this measure of a view, such as tokens.
+        pack_by: String as String = String::new();
+        /// The length of a packed row.
+        row_length: u64 as u64 = 0;
+        /// Fit whole samples into rows, or cut samples so that rows are full.
+        pack: Pack as Pack = Pack::Fit;
+        /// The samples that are sorted or packed at once. 0 leaves it to wds.
+        pool_samples: u64 as u64 = 0;
+        /// A file from `wds plan --save`, which spares counting the epoch's groups.
+        saved_plan: String as String = String::new();
+        /// Plan for this many ranks, so that each step has the same samples on fewer.
+        virtual_ranks: u64 as u64 = 0;
     }
     Reading {
         /// The fields to deliver, in order, such as "image=jpg;png,cls". A * keeps the others too.
@@ -318,6 +339,7 @@ impl Options {
                 format!("Raise `memory_budget` to {needed} or more{or_else}"),
             ));
         }
+        self.validate_batching()?;
         FieldList::parse(&self.fields).map(drop)
     }
 

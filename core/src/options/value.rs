@@ -53,6 +53,37 @@ impl Value for Duration {
     }
 }
 
+/// A number with up to three digits after the point.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Amount {
+    pub(crate) thousandths: u64,
+}
+
+impl From<u32> for Amount {
+    fn from(whole: u32) -> Self {
+        Self { thousandths: u64::from(whole) * 1000 }
+    }
+}
+
+impl Value for Amount {
+    type Parsed = Self;
+    const HINT: Option<&'static str> = Some("NUMBER");
+    const EXPECTED: &'static str = "a number up to 4294967295, such as 200 or 12.5";
+
+    fn parse(text: &str) -> Option<Self> {
+        let exact = Duration::parse(text)?;
+        // A positive amount must not turn into none.
+        Some(Self { thousandths: (exact.as_millis() as u64).max((!exact.is_zero()).into()) })
+    }
+
+    fn show(value: &Self) -> String {
+        match (value.thousandths / 1000, value.thousandths % 1000) {
+            (whole, 0) => whole.to_string(),
+            (whole, rest) => format!("{whole}.{rest:03}"),
+        }
+    }
+}
+
 /// A value, or `auto` to leave it to wds.
 pub(crate) struct Auto<V>(PhantomData<V>);
 
@@ -142,6 +173,16 @@ impl Tail {
     #[doc(hidden)]
     pub fn keeps_size(self) -> bool {
         matches!(self, Self::Drop | Self::Pad)
+    }
+}
+
+choice! {
+    /// How samples are packed into rows.
+    Pack {
+        /// Each lies whole in one row.
+        Fit = "fit",
+        /// Rows are full, and a sample goes on in the next.
+        Cut = "cut",
     }
 }
 

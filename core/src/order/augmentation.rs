@@ -15,8 +15,9 @@ pub fn augmentation_seed(options: &Options, epoch: u64, batch: &Batch, position:
         || options.steps_per_epoch > 0
         || options.epoch_samples > 0
         || options.is_mixed();
+    let (rank, position) = batch.virtual_seat(position).unwrap_or((options.rank, position));
     let [rank, step, position] =
-        if can_repeat { [options.rank, batch.step(), position as u64] } else { [0; 3] };
+        if can_repeat { [rank, batch.step(), position as u64] } else { [0; 3] };
     Generator::keyed(&[
         options.seed,
         epoch,

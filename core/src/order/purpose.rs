@@ -13,6 +13,7 @@ pub(crate) enum Purpose {
     Window = 6,
     Augmentation = 7,
     Spares = 8,
+    Groups = 9,
 }
 
 impl Purpose {

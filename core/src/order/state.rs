@@ -7,6 +7,10 @@ const MAGIC: &[u8; 2] = b"WD";
 /// Of the format, and of the order that it implies.
 const VERSION: u8 = 1;
 
+/// The settings that follow the usual ones if samples are grouped.
+pub(crate) const GROUP_SETTINGS: [&str; 6] =
+    ["batch_budget", "row_length", "pack", "batch_size", "pool_samples", "measure"];
+
 /// Who reads, in what portions.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Shape {
@@ -33,10 +37,12 @@ pub(crate) struct State {
 
 impl Shape {
     pub fn new(options: &Options, window: u64) -> Self {
+        let served = options.served_ranks();
         Self {
-            ranks: options.world_size,
+            ranks: options.world_size * served,
             workers: options.num_workers,
-            batch: options.batch_size,
+            // With `batch_by`, a step takes one group.
+            batch: if options.batch_by.is_empty() { options.batch_size / served } else { 1 },
             window,
         }
     }
@@ -122,16 +128,20 @@ impl State {
                 "Name the same shards in the same order, or start the epoch anew",
             ));
         }
-        let mut compared = settings(options, is_counted).into_iter().zip(&state.settings);
-        if let Some(((name, _), _)) = compared.find(|((_, now), then)| now != *then) {
+        if state.settings.len() != fresh.settings.len() {
+            let why = "only one of the two jobs batches or packs by a measure";
+            return Err(refused(why, "Set `batch_by` and `pack_by` as they were"));
+        }
+        let names = settings(options, is_counted).into_iter().map(|(name, _)| name);
+        let mut compared =
+            names.chain(GROUP_SETTINGS).zip(fresh.settings.iter().zip(&state.settings));
+        if let Some((name, _)) = compared.find(|(_, (now, then))| now != then) {
             return Err(refused(
                 &format!("it was saved with another {name}"),
                 &format!("Set `{name}` as it was"),
             ));
         }
-        let is_sound = (state.settings.len(), state.blocks.len())
-            == (fresh.settings.len(), fresh.blocks.len());
-        if is_sound { Ok(state) } else { Err(damaged()) }
+        if state.blocks.len() == fresh.blocks.len() { Ok(state) } else { Err(damaged()) }
     }
 
     fn decode(body: &[u8]) -> Option<Self> {

@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::{Census, Plan};
+use crate::layout::Layout;
 
 /// How far one worker of one rank has come.
 #[derive(Clone, Copy, Debug)]
@@ -31,6 +32,7 @@ pub(crate) struct Portion {
     pub step: u64,
     pub samples: u64,
     pub is_borrowed: bool,
+    pub layout: Option<Box<Layout>>,
 }
 
 impl Plan {
@@ -66,6 +68,7 @@ impl Plan {
             step: self.first_step() + step,
             samples: samples.max(is_borrowed.into()),
             is_borrowed,
+            layout: None,
         })
     }
 
@@ -93,10 +96,16 @@ impl Plan {
         Some(Window { samples: positions, furthest: *in_order.last()?, slack })
     }
 
-    fn sample_at(&mut self, position: u64) -> u64 {
-        let legs = self.earlier.iter_mut().rev();
-        let position = legs.fold(position, |place, leg| leg.position_of(place, &self.options));
+    fn sample_at(&mut self, place: u64) -> u64 {
+        let position = self.place_on_tape(place);
         self.tape.sample_at(position, &self.options)
+    }
+
+    /// Follows a place in this leg down through the earlier ones.
+    #[inline]
+    pub(super) fn place_on_tape(&mut self, place: u64) -> u64 {
+        let legs = self.earlier.iter_mut().rev();
+        legs.fold(place, |place, leg| leg.position_of(place, &self.options))
     }
 
     /// The samples that a lane has left, if it takes them all in stored order.
@@ -105,7 +114,8 @@ impl Plan {
         let is_stored = !options.shuffle
             && !options.is_mixed()
             && options.repeats == 1
-            && self.earlier.is_empty();
+            && self.earlier.is_empty()
+            && !self.is_listed();
         let stretch = self.leg.stretch(lane.number);
         if is_stored { stretch.start + lane.planned..stretch.end } else { 0..0 }
     }

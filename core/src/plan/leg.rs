@@ -135,6 +135,13 @@ impl Leg {
         self.start(lane)..self.start(lane + 1)
     }
 
+    /// The positions of a rank's batch at a step, where there are no windows.
+    pub fn places_at(&self, rank: u64, step: u64) -> Range<u64> {
+        let lane = rank * self.shape.workers + self.shape.lane_of(0, step);
+        let start = self.start(lane) + self.delivered(lane, step);
+        start..start + self.batch_of(rank, step)
+    }
+
     /// The positions that a lane delivers from its `from`th sample to the end of that one's window,
     /// in their order. Where nothing is shuffled there are no windows, and `most` are given.
     pub fn positions(&self, lane: u64, from: u64, most: u64, options: &Options) -> Vec<u64> {

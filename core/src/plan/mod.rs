@@ -3,8 +3,10 @@
 
 mod batches;
 mod census;
+mod groups;
 mod lane;
 mod leg;
+mod lineup;
 mod needs;
 mod pass;
 mod sizes;
@@ -15,14 +17,16 @@ use std::sync::Arc;
 
 pub use batches::PlannedBatch;
 pub(crate) use census::{Census, SMALLEST_PICKED_SAMPLE};
+pub use groups::{Grouped, is_saved_plan};
 pub(crate) use lane::{Lane, Portion, Window};
-
+pub(crate) use lineup::{Lineup, Listed};
 pub(crate) use needs::Needs;
 
-use crate::budget::{Account, Budget};
+use crate::budget::{Account, Allowance, Budget};
 use crate::options::Tail;
 use crate::order::state::{self, Shape, State};
-use crate::{Error, Kind, Options, Result, ShardList, Warning};
+use crate::{Error, Generator, Kind, Options, Result, ShardList, Warning};
+use groups::{Extent, Grouping, Groups};
 use leg::Leg;
 use tape::{Mix, Tape};
 
@@ -37,9 +41,12 @@ pub struct Plan {
     earlier: Vec<Leg>,
     leg: Leg,
     sample_size: u64,
+    /// With them, the legs deal groups instead of samples.
+    groups: Option<Groups>,
 }
 
-/// What one rank gets from the plan's next step to the epoch's end.
+/// What one rank gets from the plan's next step to the epoch's end. With `batch_by` or `pack_by`, it counts
+/// batches or rows instead of samples.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Share {
@@ -76,47 +83,93 @@ impl Plan {
         }
         let census = Arc::new(Census::new(shards, options.is_mixed())?);
         let mix = Arc::new(Mix::new(&census, options)?);
-        let plan = Self::starting(census, mix, options.clone())?;
+        // A pool of shards without offsets cannot be read in parts.
+        let held_samples = match census.stream_count() {
+            0 => u64::MAX,
+            _ => sizes::window_samples(sizes::sample_size(&census, &mix), options),
+        };
+        let grouping = options.grouping_measure().map(|measure| {
+            Grouping::new((shards, &census), (measure, held_samples), options).map(Arc::new)
+        });
+        let plan = Self::starting((census, mix, grouping.transpose()?), options.clone(), None)?;
         let needed = plan.footprint().window_memory;
-        if options.window_samples > 1 && needed > options.memory_budget {
+        let (what, option, is_chosen) = match plan.holds_pools() {
+            true => ("pools of shards without offsets", "pool_samples", true),
+            false => ("windows", "window_samples", options.window_samples > 1),
+        };
+        if is_chosen && needed > options.memory_budget {
             let problem = format!(
-                "two windows take about {needed} bytes, which the memory budget does not hold"
+                "two {what} take about {needed} bytes, which the memory budget does not hold"
             );
-            return Err(Error::usage(problem, "Raise `memory_budget`, or lower `window_samples`"));
+            return Err(Error::usage(
+                problem,
+                format!("Raise `memory_budget`, or lower `{option}`"),
+            ));
         }
         Ok(plan)
     }
 
-    fn starting(census: Arc<Census>, mix: Arc<Mix>, options: Options) -> Result<Self> {
+    /// A stored state says how large the blocks were, and with fixed steps how long the epoch.
+    fn starting(
+        (census, mix, grouping): (Arc<Census>, Arc<Mix>, Option<Arc<Grouping>>),
+        options: Options,
+        stored: Option<&State>,
+    ) -> Result<Self> {
         let length = sizes::epoch_length(&census, &options)?;
         if length > 0 {
             mix.check_samples(&census)?;
         }
         let sample_size = sizes::sample_size(&census, &mix);
-        let shape = Shape::new(&options, sizes::window(sample_size, &options));
-        let blocks = sizes::blocks(&census, shape.window / options.repeats * sample_size, &options);
+        let window = sizes::window(sample_size, &options);
+        let blocks = match stored {
+            Some(stored) => stored.blocks.clone(),
+            None => sizes::blocks(&census, window / options.repeats * sample_size, &options),
+        };
+        // Groups are shuffled within their pools, so their legs have no windows.
+        let shape = Shape::new(&options, if grouping.is_some() { 0 } else { window });
         let leg =
             Leg::first(shape, length, if options.in_turn { mix.period() } else { 1 }, &options);
-        Ok(Self {
-            tape: Tape::new(census, mix, blocks),
-            earlier: Vec::new(),
-            leg,
-            sample_size,
-            options,
-        })
+        let tape = Tape::new(census, mix, blocks);
+        let mut plan = Self { tape, earlier: Vec::new(), leg, sample_size, options, groups: None };
+        if let Some(grouping) = grouping {
+            plan.group(grouping, stored.map(|stored| stored.length))?;
+        }
+        Ok(plan)
+    }
+
+    fn group(&mut self, grouping: Arc<Grouping>, stored_length: Option<u64>) -> Result<()> {
+        let (options, Shape { ranks, batch, .. }) = (&self.options, self.leg.shape);
+        let own = options.steps_per_epoch.saturating_mul(ranks * batch).min(sizes::LONGEST_EPOCH);
+        let extent = match own {
+            0 => Extent::Samples(self.leg.length),
+            _ => Extent::Groups(stored_length.unwrap_or(own).min(sizes::LONGEST_EPOCH)),
+        };
+        let mut order = state::values(options, true);
+        order.extend(grouping.settings(options).iter().chain(&self.tape.blocks));
+        order.push(self.tape.census.digest);
+        let order = Generator::keyed(&order).bits();
+        let groups = Groups::new((grouping, extent), (&mut self.tape, order), options)?;
+        self.leg.length = if own > 0 { own } else { groups.count };
+        self.groups = Some(groups);
+        Ok(())
     }
 
     /// The plan at the start of another epoch.
     pub fn at_epoch(&self, epoch: u64) -> Result<Self> {
-        let options = Options { epoch, ..self.options.clone() };
-        Self::starting(self.tape.census.clone(), self.tape.mix.clone(), options)
+        self.restarted(epoch, None)
+    }
+
+    fn restarted(&self, epoch: u64, stored: Option<&State>) -> Result<Self> {
+        let grouping = self.groups.as_ref().map(|groups| groups.grouping.clone());
+        let lasting = (self.tape.census.clone(), self.tape.mix.clone(), grouping);
+        Self::starting(lasting, Options { epoch, ..self.options.clone() }, stored)
     }
 
     /// The plan from where a [`state`](Self::state) was taken, in that state's epoch. On the same
     /// shape the batches are the same. On another, the samples that were left are dealt anew.
     pub fn resumed(&self, state: &[u8]) -> Result<Self> {
         let stored = State::stored(state, &self.to_state(0), &self.options)?;
-        let mut plan = self.at_epoch(stored.epoch)?;
+        let mut plan = self.restarted(stored.epoch, Some(&stored))?;
         let (own, mut length) = (plan.leg.shape, stored.length);
         let is_like_first = |first: &Shape| (first.ranks, first.batch) == (own.ranks, own.batch);
         if length != plan.leg.length && self.options.steps_per_epoch == 0
@@ -142,7 +195,6 @@ impl Plan {
         let same = plan.earlier.pop_if(|leg| leg.shape == own);
         plan.leg =
             same.unwrap_or_else(|| plan.leg.following(plan.earlier.len() as u64, own, length));
-        plan.tape.blocks = stored.blocks;
         Ok(plan)
     }
 
@@ -160,10 +212,12 @@ impl Plan {
 
     fn to_state(&self, consumed: u64) -> State {
         let earlier = self.earlier.iter().map(|leg| (leg.shape, leg.consumed));
+        let mut settings = state::values(&self.options, true);
+        settings.extend(self.groups.iter().flat_map(|it| it.grouping.settings(&self.options)));
         State {
             epoch: self.options.epoch,
             dataset: self.tape.census.digest,
-            settings: state::values(&self.options, true),
+            settings,
             length: self.earlier.first().unwrap_or(&self.leg).length,
             blocks: self.tape.blocks.clone(),
             legs: earlier.chain([(self.leg.shape, consumed)]).collect(),
@@ -189,31 +243,79 @@ impl Plan {
         self.earlier.iter().map(|leg| leg.consumed).sum()
     }
 
-    /// The samples that the tail `drop` leaves out.
+    /// The samples that the tail `drop` leaves out, or with `batch_by` or `pack_by` the batches or rows.
     pub fn dropped(&self) -> u64 {
         if self.options.tail == Tail::Drop { self.leg.tail() } else { 0 }
     }
 
     /// What a rank has yet to get. There is none past the last rank.
     pub fn share(&self, rank: u64) -> Option<Share> {
+        let ranks = (rank < self.options.world_size).then(|| self.served_by(rank))?;
         let (leg, batch) = (&self.leg, self.leg.shape.batch);
         let has_tail = leg.consumed <= leg.full_steps() && leg.steps() > leg.full_steps();
-        let tail =
-            (rank < leg.shape.ranks).then(|| if has_tail { leg.tail_of(rank) } else { 0 })?;
+        let tail = if has_tail { ranks.clone().map(|rank| leg.tail_of(rank)).sum() } else { 0 };
+        let whole_batch = batch * self.options.served_ranks();
         let padding = match self.options.tail {
-            _ if !has_tail => 0,
-            Tail::Pad => batch - tail,
-            _ => leg.borrows(rank).into(),
+            _ if !has_tail || self.shares_tail() => 0,
+            Tail::Pad => whole_batch - tail,
+            _ => leg.borrows(ranks.start).into(),
         };
-        let full = match leg.full_steps().saturating_sub(leg.consumed) {
+        let full_of = |rank| match leg.full_steps().saturating_sub(leg.consumed) {
             0 => 0,
             steps => (steps - 1) * batch + leg.batch_of(rank, leg.full_steps() - 1),
         };
+        let full: u64 = ranks.map(full_of).sum();
         Some(Share {
             samples: full + tail,
             padding,
-            last_batch: if has_tail { tail + padding } else { full.min(batch) },
+            last_batch: if has_tail { tail + padding } else { full.min(whole_batch) },
         })
+    }
+
+    /// With `batch_by` or `pack_by`, the number of groups in the whole epoch, and how full they are.
+    pub fn grouped(&mut self) -> Result<Option<Grouped>> {
+        self.groups.as_ref().map(|it| it.summary(&mut self.tape, &self.options)).transpose()
+    }
+
+    /// The content of a file for the option `saved_plan`, if this plan had to count its groups.
+    pub fn saved(&self) -> Option<Vec<u8>> {
+        self.groups.as_ref()?.saved(&self.options)
+    }
+
+    /// The samples in a batch of this rank, on average.
+    pub(crate) fn mean_batch_size(&self) -> u64 {
+        let in_group = self.groups.as_ref().map_or(1, Groups::mean_size).max(1);
+        in_group * self.leg.shape.batch * self.options.served_ranks()
+    }
+
+    /// Whether each pool is read in one window, as shards without offsets require.
+    pub(crate) fn holds_pools(&self) -> bool {
+        self.groups.is_some() && self.tape.census.stream_count() > 0
+    }
+
+    /// The positions in a window. Where batches are listed, the order does not depend on it.
+    fn window(&self) -> u64 {
+        let fitting = Allowance::ListedWindow.of(self.options.memory_budget) / self.sample_size;
+        let window = match &self.groups {
+            Some(groups) if self.holds_pools() => return groups.grouping.pool_samples,
+            // More would only delay the first batch.
+            Some(groups) => fitting.min(groups.grouping.pool_samples.max(self.fewest_in_window())),
+            None if self.is_listed() => {
+                let lanes_windows = self.leg.shape.window * self.options.served_ranks();
+                fitting.min((lanes_windows + lanes_windows / 8).max(self.fewest_in_window()))
+            }
+            None => return self.leg.shape.window,
+        };
+        window.max(self.options.repeats)
+    }
+
+    fn fewest_in_window(&self) -> u64 {
+        Allowance::UnshuffledWindow.of(self.options.memory_budget) / self.sample_size
+    }
+
+    /// About how many samples one reader has in the epoch.
+    fn lane_length(&self) -> u64 {
+        self.leg.stretch(0).end.saturating_mul(self.mean_batch_size() / self.leg.shape.batch)
     }
 
     /// The sizes of reads and of what is held.
@@ -225,7 +327,7 @@ impl Plan {
             blocks: blocks
                 .map(|(block, dataset)| (*block, block.saturating_mul(dataset.sample_size())))
                 .collect(),
-            window_samples: self.leg.shape.window / repeats,
+            window_samples: self.window().div_ceil(repeats),
             window_memory: self.held_samples() * self.sample_size,
             streamed_shards: census.stream_count(),
         }
@@ -233,11 +335,14 @@ impl Plan {
 
     /// The samples in one reader's two windows.
     fn held_samples(&self) -> u64 {
-        (2 * self.leg.shape.window).min(self.leg.stretch(0).end).div_ceil(self.options.repeats)
+        (2 * self.window()).min(self.lane_length()).div_ceil(self.options.repeats)
     }
 
     pub(crate) fn needs(&self, picks: bool) -> Needs {
-        Needs::new(&self.tape.census, &self.tape.mix.weights, self.held_samples(), picks)
+        let mut needs =
+            Needs::new(&self.tape.census, &self.tape.mix.weights, self.held_samples(), picks);
+        needs.measure = self.groups.as_ref().map_or(0, |groups| groups.grouping.memory());
+        needs
     }
 
     /// The memory that a reader needs at least, and a warning if the budget has less. `picks` says that
@@ -245,7 +350,7 @@ impl Plan {
     #[doc(hidden)]
     pub fn needed_memory(&self, picks: bool, decoded_size: u64) -> (u64, Option<Warning>) {
         let budget = Budget::new(self.options.memory_budget);
-        let samples = (2 * self.leg.shape.batch).min(self.leg.stretch(0).end);
+        let samples = (2 * self.mean_batch_size()).min(self.lane_length());
         self.needs(picks).reserve(&budget, samples.saturating_mul(self.sample_size));
         budget.reserve(Account::Tensors, samples.saturating_mul(decoded_size));
         (budget.needed(), budget.shortfall())
@@ -255,18 +360,21 @@ impl Plan {
     fn rereads(&self) -> Option<Error> {
         let (census, mix) = (&self.tape.census, &self.tape.mix);
         let lanes = self.leg.shape.ranks * self.leg.shape.workers;
-        let (mut streams, mut passed_over, share) = (0, 0u64, self.leg.length / lanes);
+        let length =
+            self.leg.length.saturating_mul(self.groups.as_ref().map_or(1, Groups::mean_size));
+        let (mut streams, mut passed_over, share) = (0, 0u64, length / lanes);
         for (dataset, weight) in census.datasets.iter().zip(&mix.weights) {
             if !dataset.seekable.is_empty() || *weight == 0 {
                 continue;
             }
             let count = dataset.streams.len() as u64;
-            let before_last_lane = (self.leg.length - share) / mix.period() * weight;
+            let before_last_lane = (length - share) / mix.period() * weight;
             let samples = (dataset.count() / count.max(1)).min(before_last_lane);
             passed_over = passed_over.saturating_add(samples.saturating_mul(dataset.sample_size()));
             streams += count;
         }
-        let is_wasteful = passed_over > share.max(1).saturating_mul(self.sample_size);
+        let is_wasteful = passed_over > share.max(1).saturating_mul(self.sample_size)
+            || self.options.served_ranks() > 1;
         (streams > 0 && (lanes > census.stream_count() || is_wasteful)).then(|| {
             Error::new(
                 Kind::NoOffsets,
@@ -278,9 +386,10 @@ impl Plan {
 
     /// What the user should know before the job starts.
     pub fn warnings(&self) -> Vec<Warning> {
+        let unit = if self.groups.is_some() { "groups" } else { "samples" };
         let no_step = (self.earlier.is_empty() && self.leg.steps() == 0).then(|| {
             let problem = format!(
-                "the epoch has no step: its {} samples fill no batch on every rank",
+                "the epoch has no step: its {} {unit} fill no batch on every rank",
                 self.leg.length
             );
             Error::new(
@@ -291,16 +400,29 @@ impl Plan {
         });
         let Shape { ranks, batch, .. } = self.leg.shape;
         // With batches of one, whoever chose this tail chose these repeats.
-        let cannot_spread =
-            self.options.tail == Tail::Spread && batch > 1 && self.leg.borrows(ranks - 1);
+        let cannot_spread = self.options.tail == Tail::Spread
+            && batch > 1
+            && self.leg.borrows(ranks - self.options.served_ranks());
         let borrows = cannot_spread.then(|| {
             let samples = self.leg.tail();
             let problem = format!(
-                "{samples} samples are left for {ranks} ranks, so the other ranks repeat one, marked as padding"
+                "{samples} {unit} are left for {ranks} ranks, so the other ranks repeat one, marked as padding"
             );
             Error::new(Kind::RepeatedSamples, problem, "To give them none, set `tail` to exact")
         });
-        let causes = self.rereads().into_iter().chain(no_step).chain(borrows);
+        let recounted = self.groups.as_ref().filter(|groups| groups.has_recounted).map(|_| {
+            let problem = format!(
+                "the saved plan is not that of epoch {}, so each rank counts",
+                self.epoch()
+            );
+            Error::new(Kind::IdleOption, problem, "Save one with that `epoch`")
+        });
+        let misfit = self.groups.as_ref().filter(|it| it.grouping.misses_buckets).map(|_| {
+            let problem = "the measure of `batch_by` is far from the ratio of every bucket";
+            Error::new(Kind::IdleOption, problem, "Measure the width divided by the height")
+        });
+        let causes = [no_step, borrows, recounted, misfit].into_iter().flatten();
+        let causes = self.rereads().into_iter().chain(causes);
         let mut warnings: Vec<_> = causes.map(Warning::new).collect();
         warnings.extend(self.options.launcher_warning());
         warnings.extend(self.options.idle_in_order(true));

@@ -11,6 +11,8 @@ pub(crate) struct Needs {
     pub windows: u64,
     /// For the shards that are open at once, each with its decompressor.
     pub streams: u64,
+    /// For the measure that groups are made by.
+    pub measure: u64,
 }
 
 impl Needs {
@@ -30,7 +32,7 @@ impl Needs {
         // Small batches lie within the two windows. Larger ones keep further windows alive.
         let batches = if two_batches > self.windows / 2 { two_batches } else { 0 };
         budget.reserve(Account::Samples, self.windows.saturating_add(batches));
-        budget.reserve(Account::Buffers, self.streams);
+        budget.reserve(Account::Buffers, self.streams + self.measure);
     }
 }
 

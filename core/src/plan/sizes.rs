@@ -46,12 +46,15 @@ pub(super) fn sample_size(census: &Census, mix: &Mix) -> u64 {
 
 /// In positions, of which a sample's repeats take one each.
 pub(super) fn window(sample_size: u64, options: &Options) -> u64 {
-    let samples = match options.window_samples {
-        _ if !options.shuffle => return 0,
-        0 => options.shuffle_bytes / 2 / sample_size,
+    let samples = if options.shuffle { window_samples(sample_size, options) } else { 0 };
+    samples.saturating_mul(options.repeats).min(LARGEST_COUNT)
+}
+
+pub(super) fn window_samples(sample_size: u64, options: &Options) -> u64 {
+    match options.window_samples {
+        0 => (options.shuffle_bytes / 2 / sample_size).max(1),
         samples => samples,
-    };
-    samples.max(1).saturating_mul(options.repeats).min(LARGEST_COUNT)
+    }
 }
 
 pub(super) fn blocks(census: &Census, window_bytes: u64, options: &Options) -> Vec<u64> {

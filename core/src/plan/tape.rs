@@ -106,6 +106,23 @@ impl Tape {
         cursor.first_sample + (place - cursor.places.start)
     }
 
+    /// Adds the samples at some positions, as runs of neighbours.
+    pub fn add_runs(
+        &mut self,
+        positions: Range<u64>,
+        runs: &mut Vec<Range<u64>>,
+        options: &Options,
+    ) {
+        let is_plain = options.repeats == 1 && self.cursors.len() == 1;
+        let Range { mut start, end } = positions;
+        while start < end {
+            let sample = self.sample_at(start, options);
+            let length = if is_plain { self.cursors[0].places.end.min(end) - start } else { 1 };
+            runs.push(sample..sample + length);
+            start += length;
+        }
+    }
+
     fn seek(&mut self, number: usize, place: u64, options: &Options) {
         let (cursor, dataset) = (&mut self.cursors[number], &self.census.datasets[number]);
         let (pass_number, within) = (place / dataset.count(), place % dataset.count());

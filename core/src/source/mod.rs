@@ -2,6 +2,7 @@
 
 mod doubts;
 mod handover;
+mod measures;
 mod ranges;
 mod resolve;
 
@@ -15,11 +16,14 @@ pub use crate::location::is_shard_name;
 pub use crate::manifest::shard::Shard;
 pub use crate::redact::redact;
 pub use crate::surroundings::{Entry, Surroundings};
+pub use measures::{FilePart, Files};
 #[doc(hidden)]
 pub use resolve::check_commands_allowed;
 
 use crate::braces::Pattern;
+use crate::manifest::SideFile;
 use crate::{Error, Kind, Manifest, Result};
+use measures::Measures;
 
 /// The shards of a dataset, in order. Brace lists are kept unexpanded.
 #[derive(Clone, Debug)]
@@ -29,6 +33,7 @@ pub struct ShardList {
     ignores_counts: bool,
     /// What was noticed while the sources were resolved.
     doubts: Vec<Error>,
+    pub(crate) measures: Measures,
 }
 
 #[derive(Clone, Debug)]
@@ -39,7 +44,30 @@ enum Part {
 
 impl ShardList {
     fn empty() -> Self {
-        Self { parts: Vec::new(), ignores_counts: false, doubts: Vec::new() }
+        Self {
+            parts: Vec::new(),
+            ignores_counts: false,
+            doubts: Vec::new(),
+            measures: Measures::default(),
+        }
+    }
+
+    /// The same list, with a way to read its measures.
+    pub fn with_files(mut self, files: Arc<dyn Files>) -> Self {
+        self.measures.files = Some(files);
+        self
+    }
+
+    /// The file that holds a measure of the samples in one shard.
+    #[doc(hidden)]
+    pub fn measure_file(&self, shard: u64, name: &str) -> Option<SideFile> {
+        let (_, Part::Manifest(manifest)) = self.part_of(shard)? else { return None };
+        let place = manifest.measures().iter().position(|own| own == name)?;
+        self.get(shard)?.record()?.measures().get(place).cloned()
+    }
+
+    fn part_of(&self, shard: u64) -> Option<&(u64, Part)> {
+        self.parts.get(self.parts.partition_point(|(end, _)| *end <= shard))
     }
 
     /// The same shards, for a loader to read whole and one after another even if they have counts.
@@ -82,7 +110,7 @@ impl ShardList {
 
     /// The shard with this number.
     pub fn get(&self, number: u64) -> Option<Shard> {
-        let (end, part) = self.parts.get(self.parts.partition_point(|(end, _)| *end <= number))?;
+        let (end, part) = self.part_of(number)?;
         let place = part.count() - (end - number);
         match part {
             Part::Pattern(pattern) => Some(Shard::new(&pattern.get(place))),

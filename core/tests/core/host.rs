@@ -1,8 +1,10 @@
 //! A host for the loader that serves shards from memory, on a random schedule.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use wds_core::manifest::Record;
+use wds_core::source::{FilePart, Files};
 use wds_core::survey::Survey;
 use wds_core::{
     Batch, Demand, Error, Generator, Hint, Kind, Loader, Manifest, Next, Options, Picks, Read,
@@ -43,6 +45,17 @@ pub struct Counted {
     pub side_files: BTreeMap<String, Vec<u8>>,
     /// The indexes of a view's samples, by the address of their shard.
     pub selections: BTreeMap<String, Vec<u64>>,
+}
+
+struct SideFiles(BTreeMap<String, Vec<u8>>);
+
+impl Files for SideFiles {
+    fn read(&self, parts: &[FilePart]) -> Result<Vec<Vec<u8>>> {
+        let read = |part: &FilePart| {
+            self.0[&part.address][part.bytes.start as usize..part.bytes.end as usize].to_vec()
+        };
+        Ok(parts.iter().map(read).collect())
+    }
 }
 
 impl Counted {
@@ -87,7 +100,9 @@ impl Counted {
     }
 
     pub fn list(&self, options: &Options) -> ShardList {
-        ShardList::from_manifests(self.manifests.clone(), options, &()).unwrap()
+        ShardList::from_manifests(self.manifests.clone(), options, &())
+            .unwrap()
+            .with_files(Arc::new(SideFiles(self.side_files.clone())))
     }
 
     pub fn size(&self) -> u64 {

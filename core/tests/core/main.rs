@@ -8,6 +8,7 @@ mod corpus;
 mod damage;
 mod epochs;
 mod grouping;
+mod groups;
 mod host;
 mod links;
 mod losses;

@@ -148,7 +148,7 @@ impl Decoding {
 
     fn push(&self, (batch, payloads): (Batch, Lease), machine: &Machine) -> usize {
         let entry = Entry { samples: batch.samples().len().max(1), payloads, outcome: None };
-        let keeps_size = machine.options().tail.keeps_size() && !machine.serves_requests();
+        let keeps_size = machine.options().keeps_batch_size() && !machine.serves_requests();
         let epoch = machine.position().epoch;
         let parts = Job::start(self.decoder.clone(), batch, epoch, keeps_size, self.threads);
         let (mut queue, count) = (lock(&self.queue), parts.len());

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use wds_core::gather::numbered_key;
 use wds_core::source::Location;
 use wds_core::write::{NamePattern, NewField, Regrouper, shuffle_rank};
-use wds_core::{Counters, Kind, Options, Result, Sample, ShardList, Warning};
+use wds_core::{Counters, Error, Kind, Options, Result, Sample, ShardList, Warning};
 
 use super::sort::Sorter;
 use super::{Observer, Unit, for_each_sample, local_path, pass_on_warnings, skip_or_fail};
@@ -51,6 +51,12 @@ pub fn repack(
             .chain(manifests),
     )?;
     writer.set_classes(shards.classes()?.to_vec())?;
+    if shards.manifests().any(|manifest| !manifest.measures().is_empty()) {
+        let problem = "the new shards do not get the view's measures";
+        let cause =
+            Error::new(Kind::IdleOption, problem, "If they are needed, use `wds measure` again");
+        observer.warn(&Warning::new(cause));
+    }
     let next_number = how.renumber.then_some(0);
     let mut output =
         Output { writer, options, observer, next_number, counters: Counters::default() };

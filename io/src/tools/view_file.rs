@@ -3,7 +3,7 @@
 use std::fs;
 use std::sync::Arc;
 
-use wds_core::manifest::{Record, SideFile, offsets, relative_path};
+use wds_core::manifest::{Record, SideFile, offsets};
 use wds_core::source::Surroundings;
 use wds_core::write::{Encoder, NewField};
 use wds_core::{Error, Kind, Manifest, Options, Result};
@@ -41,10 +41,8 @@ impl ViewFile {
     pub fn new(address: &str, options: &Options, measures: Vec<String>) -> Result<Self> {
         let storage = Arc::new(Storage::new(options));
         let mut file = ManifestFile::new(address, options, storage.clone())?;
-        let path = format!("{}.view", file.path().strip_suffix(".json").unwrap_or(file.path()));
-        let name = path.rsplit('/').next().unwrap_or_default();
-        file.manifest.make_view(relative_path("/", &format!("/{name}")), measures);
-        Ok(Self { file, folder: SideFolder { path, storage } })
+        file.make_view(measures);
+        Ok(Self { folder: SideFolder { path: file.view_folder(), storage }, file })
     }
 
     /// The view so far.

@@ -1,8 +1,10 @@
 //! The writer: numbered shards, and their manifest.
 
+mod measures;
 mod shard;
 mod target;
 
+pub use measures::NewMeasure;
 pub use target::Target;
 
 use std::collections::{HashSet, VecDeque};
@@ -21,6 +23,7 @@ use crate::manifest_file::ManifestFile;
 use crate::storage::is_remote;
 use crate::unix::{self, Identity, Process};
 use crate::{Local, Storage};
+use measures::Measures;
 use shard::OpenShard;
 
 /// Bounds the memory of a caller who never asks.
@@ -50,6 +53,7 @@ pub struct Writer {
     /// How many shards the manifest on the disk has.
     saved_shards: u64,
     open: Option<OpenShard>,
+    measures: Measures,
     written: Written,
     storage: Arc<Storage>,
     inputs: HashSet<Identity>,
@@ -151,6 +155,7 @@ impl Writer {
             format,
             saved_shards: 0,
             open: None,
+            measures: Measures::default(),
             written: Written::default(),
             storage,
             inputs: HashSet::new(),
@@ -191,12 +196,32 @@ impl Writer {
 
     /// Writes one sample. After a refused sample, writing can go on. Any other error repeats.
     pub fn write(&mut self, key: &[u8], fields: &[NewField]) -> Result<()> {
+        self.write_measured(key, fields, &[])
+    }
+
+    /// The same with measures for `batch_by` or `pack_by`, such as `("seconds", 4.2)`. Every sample must
+    /// have the same ones. The manifest is then a view.
+    pub fn write_measured(
+        &mut self,
+        key: &[u8],
+        fields: &[NewField],
+        measures: &[NewMeasure],
+    ) -> Result<()> {
         self.check_usable()?;
         let size = match &mut self.open {
             Some(shard) => shard.encoder.measure(key, fields)?,
             None => Encoder::new(&self.options).measure(key, fields)?,
         };
-        self.append(key, fields, size).map_err(|error| self.fail(error))
+        let names = Vec::from_iter(measures.iter().map(|(name, _)| *name));
+        self.check_measures(&names).map_err(|error| error.in_member(key))?;
+        self.append(key, fields, size).map_err(|error| self.fail(error))?;
+        self.manifest.iter().for_each(|file| self.measures.add(measures, &file.manifest));
+        Ok(())
+    }
+
+    fn check_measures(&mut self, names: &[&str]) -> Result<()> {
+        let is_first = self.open.is_none() && self.written.shards == 0;
+        measures::check(names, self.manifest.as_mut(), is_first)
     }
 
     fn append(&mut self, key: &[u8], fields: &[NewField], size: u64) -> Result<()> {
@@ -256,12 +281,14 @@ impl Writer {
     /// Adds the shards of other writers' parts to the manifest, which [`finish`](Self::finish) then writes.
     pub fn join_parts(&mut self, parts: impl IntoIterator<Item = impl AsRef<[u8]>>) -> Result<()> {
         self.check_usable()?;
-        let file = self.manifest.as_mut().ok_or_else(no_manifest)?;
         for part in parts {
-            for record in Manifest::parse(file.path(), part.as_ref(), &self.options, &())?.records()
-            {
+            let file = self.manifest.as_ref().ok_or_else(no_manifest)?;
+            let part = Manifest::parse(file.path(), part.as_ref(), &self.options, &())?;
+            let names = Vec::from_iter(part.measures().iter().map(String::as_str));
+            for record in part.records() {
+                self.check_measures(&names)?;
                 self.written.add(record);
-                file.manifest.push(record.clone());
+                self.manifest.iter_mut().for_each(|file| file.manifest.push(record.clone()));
             }
         }
         Ok(())
@@ -312,10 +339,12 @@ impl Writer {
         let listed_as = self.listed_as.as_ref().map(|pattern| pattern.name(number));
         let indexed =
             shard.finish(listed_as.as_ref().unwrap_or(&address), self.options.overwrite)?;
-        match &mut self.manifest {
-            Some(file) if listed_as.is_some() => file.manifest.push(file.offsets.store(&indexed)?),
-            Some(file) => file.add(file.offsets.store(&indexed)?)?,
-            None => {}
+        if let Some(file) = &mut self.manifest {
+            let record = self.measures.store(file.offsets.store(&indexed)?, file, &self.storage)?;
+            match listed_as {
+                Some(_) => file.manifest.push(record),
+                None => file.add(record)?,
+            }
         }
         let (record, size) =
             (indexed.record.clone().at(&address, None), indexed.record.size().unwrap_or(0));

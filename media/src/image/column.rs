@@ -32,13 +32,16 @@ pub(super) enum Filter {
 }
 
 impl ImageColumn {
-    pub fn new(settings: &mut Settings, limit: u64) -> Result<Self> {
+    pub fn new(settings: &mut Settings, bucket: Option<[u64; 2]>, limit: u64) -> Result<Self> {
         #[cfg(not(feature = "images"))]
         Err(crate::value::built_without("images"))?;
         let size = settings.take(
             "size",
-            "a side from 1 to 65535, or a height and a width such as 240x320",
+            "a side from 1 to 65535, a height and a width such as 240x320, or with `buckets` the word bucket",
             |size| {
+                if size == "bucket" {
+                    return bucket.map(|[high, wide]| Size { height: high as u32, width: wide as u32 });
+                }
                 let sides = list(size, 'x').filter(|sides| {
                     sides.len() <= 2 && sides.iter().all(|side| (1..=LARGEST_SIDE).contains(side))
                 })?;

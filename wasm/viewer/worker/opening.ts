@@ -23,7 +23,8 @@ export async function openDataset(opening: Opening): Promise<Opened> {
   await init();
   const described = (dataset: Dataset, names: string[], options: Options): Opened => {
     const title = names.length === 1 ? String(names[0]) : `${names[0]} and ${names.length - 1} more`;
-    const overview = { title, shardCount: dataset.shardCount, sampleCount: dataset.sampleCount, options };
+    const { shardCount, sampleCount, measures } = dataset;
+    const overview = { title, shardCount, sampleCount, measures, options };
     return { dataset, overview, isOnThisMachine: opening.kind === "files" };
   };
   if (opening.kind === "served") {

@@ -172,15 +172,21 @@ export class Session {
     this.#verified = this.#library.placed(findings, [...Array(shards).keys()]);
   }
 
-  plan(_: AbortSignal, options: Options): { steps: number; dropped: number } {
-    const { endStep, dropped } = this.opened.dataset.plan(options);
+  async plan(_: AbortSignal, options: Options): Promise<{ steps: number; dropped: number }> {
+    const { endStep, dropped } = await this.#plan(options);
     return { steps: endStep, dropped };
   }
 
   async batch(_: AbortSignal, options: Options, rank: number, step: number): Promise<Protocol.PlannedBatch> {
     const { dataset } = this.opened;
-    const { samples, padding } = dataset.plan(options).batch(rank, step);
-    return { spots: await Promise.all(samples.map((number) => dataset.locate(number))), padding };
+    const { samples, ...rest } = (await this.#plan(options)).batch(rank, step);
+    return { spots: await Promise.all(samples.map((number) => dataset.locate(number))), ...rest };
+  }
+
+  async #plan(options: Options) {
+    const [{ dataset }, measure] = [this.opened, options.batch_by || options.pack_by];
+    if (measure) await dataset.loadMeasure(measure);
+    return dataset.plan(options);
   }
 
   async #locate({ shard, index }: Spot, signal: AbortSignal): Promise<Located> {

@@ -46,8 +46,8 @@ pub(in crate::loader) struct NumberedFetcher {
     streams: HashMap<u64, ReadId, FixedState>,
     /// Shards that lie within these samples are read whole, which needs no offsets.
     stored_run: Range<u64>,
-    /// Without shuffling, windows of so many samples only portion out the read-ahead.
-    unshuffled_window: u64,
+    /// Where the order leaves it open, windows of so many samples portion out the read-ahead.
+    window: u64,
     /// How many windows are read at once, after the first batch.
     horizon: usize,
     /// The slots of the batch in the making. Between batches it is empty.
@@ -64,30 +64,33 @@ impl NumberedFetcher {
         first_id: ReadId,
     ) -> Self {
         let (footprint, budget) = (plan.footprint(), rules.budget.size());
-        let unshuffled_window =
-            (Allowance::UnshuffledWindow.of(budget) / footprint.sample_bytes).max(1);
-        let window = if options.shuffle { footprint.window_samples } else { unshuffled_window };
+        let is_scattered = options.shuffle || plan.is_listed();
+        let window = match is_scattered {
+            true => footprint.window_samples,
+            false => (Allowance::UnshuffledWindow.of(budget) / footprint.sample_bytes).max(1),
+        };
         // Shuffled ranges need one window to drain and one to fill. Otherwise the budget decides: a
         // stream keeps only one thread busy, so the others need later shards to work on.
-        let horizon = if !options.shuffle || footprint.streamed_shards > 0 {
+        let horizon = if !is_scattered || footprint.streamed_shards > 0 {
             (budget / (window * footprint.sample_bytes).max(1)).clamp(2, MOST_WINDOWS)
         } else {
             2
         };
         let mut fetcher = Self::requested(shards, plan, rules, first_id);
-        fetcher.helpers.batch_size = options.batch_size;
+        let batch_size = plan.mean_batch_size();
+        fetcher.helpers.batch_size = batch_size;
         let Census { layers, has_selection, .. } = *fetcher.census;
-        if options.shuffle || has_selection || layers > 1 {
+        if is_scattered || has_selection || layers > 1 {
             fetcher.helpers.kept.most_memory = Allowance::KeptOffsets.of(budget);
         }
-        if options.shuffle || has_selection {
+        if is_scattered || has_selection {
             fetcher.helpers.picker =
-                Picker::new(picking, footprint.sample_bytes, options.batch_size, layers);
+                Picker::new(picking, footprint.sample_bytes, batch_size, layers);
         }
         Self {
-            slots: Slots::new(options.shuffle, &rules.budget),
+            slots: Slots::new(is_scattered, &rules.budget),
             stored_run: plan.stored_run(&plan.own_lane()),
-            unshuffled_window,
+            window,
             horizon: horizon as usize,
             ..fetcher
         }
@@ -115,7 +118,7 @@ impl NumberedFetcher {
             first_id,
             streams: HashMap::default(),
             stored_run: 0..0,
-            unshuffled_window: 0,
+            window: 0,
             horizon: MOST_WINDOWS as usize,
             batch: 0..0,
             lost_shards: Vec::new(),
@@ -127,7 +130,7 @@ impl NumberedFetcher {
         // Nothing competes with the first batch.
         let windows = if self.batch.start > 0 { self.horizon } else { 1 };
         while self.slots.window_count() < windows {
-            let Some(window) = order.next_window(self.unshuffled_window) else {
+            let Some(window) = order.next_window(self.window) else {
                 let streams = mem::take(&mut self.streams);
                 return self.end_streams(streams);
             };
