@@ -11,6 +11,7 @@ import browser
 import decoding
 import epochs
 import from_python
+import groups
 import growth
 import network
 import reading
@@ -40,6 +41,7 @@ def main() -> None:
     parts["shuffle"] = partial(epochs.memory, [data["photo"], data["text"]], programs)
     parts["training"] = partial(training.batches, [data["photo"], data["text"]], programs)
     parts["views"] = partial(views.views, data["photo"], data["text"], programs)
+    parts["groups"] = partial(groups.groups, data["text"], programs)
     parts["scale"] = partial(epochs.scale, data["text"], programs)
     parts["mixing"] = partial(epochs.mixing, data["text"], programs)
     parts["decode"] = partial(decoding.crops, data["photo"], programs)
