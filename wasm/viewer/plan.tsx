@@ -11,7 +11,14 @@ import { SamplePage } from "./sample-page.js";
 import { layoutOf } from "./samples.js";
 import type { ViewProps } from "./view-props.js";
 
-const NUMBERS = { world_size: "Ranks", num_workers: "Workers", batch_size: "Batch size", seed: "Seed", epoch: "Epoch", virtual_ranks: "Virtual ranks" };
+const NUMBERS = {
+  world_size: "Ranks",
+  num_workers: "Workers",
+  batch_size: "Batch size",
+  seed: "Seed",
+  epoch: "Epoch",
+  virtual_ranks: "Virtual ranks",
+};
 const DEFAULTS = {
   world_size: "1",
   num_workers: "1",
@@ -61,7 +68,8 @@ function Planner({ overview, route, status }: ViewProps): JSX.Element {
   const [spot, failure] = [spotIn(route.sample), plan.failure ?? batch.failure];
   const { spots = [], padding = 0, bucket, segments } = batch.value ?? {};
 
-  const set = (name: Name, value: string) => (value || !DEFAULTS[name]) && go({ ...values, [name]: value }, { isPassing: true });
+  const set = (name: Name, value: string) =>
+    (value || !DEFAULTS[name]) && go({ ...values, [name]: value }, { isPassing: true });
   const input = (name: Name, title: string, end = Infinity) => (
     <label key={name}>
       {title}
@@ -127,8 +135,9 @@ function Planner({ overview, route, status }: ViewProps): JSX.Element {
       {!failure && plan.value && batch.value && (
         <p class="notice">
           Each rank takes <strong>{counted(plan.value.steps, "step")}</strong>
-          {plan.value.dropped > 0 && `, and the epoch leaves out ${counted(plan.value.dropped, shape.batch_by || shape.pack_by ? "group" : "sample")}`}. This batch
-          has <strong>{counted(spots.length, "sample")}</strong>
+          {plan.value.dropped > 0 &&
+            `, and the epoch leaves out ${counted(plan.value.dropped, shape.batch_by || shape.pack_by ? "group" : "sample")}`}
+          . This batch has <strong>{counted(spots.length, "sample")}</strong>
           {bucket && ` in the bucket ${bucket.join("x")}`}
           {segments && ` in ${counted(new Set(segments.map(({ row }) => row)).size, "row")}`}
           {padding > 0 && `, with ${counted(padding, "repeat")}`}, as in <code>wds batches MANIFEST{flags}</code>
