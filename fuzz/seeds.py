@@ -8,7 +8,10 @@ import tarfile
 from collections.abc import Callable
 from pathlib import Path
 
+import av
 import numpy as np
+import soundfile
+from PIL import Image
 from webdataset import tenbin
 
 
@@ -29,6 +32,43 @@ def saved(save: Callable[..., None], array: object) -> bytes:
     buffer = io.BytesIO()
     save(buffer, array)
     return buffer.getvalue()
+
+
+def sounds() -> list[bytes]:
+    tone, files = np.sin(np.arange(1200, dtype=np.float32)) / 2, [io.BytesIO() for _ in range(6)]
+    kinds = [("NIST", "PCM_16"), ("NIST", "ULAW"), ("WAV", "PCM_16"), ("FLAC", "PCM_16"), ("OGG", "OPUS")]
+    for file, (kind, subtype) in zip(files, kinds, strict=False):
+        soundfile.write(file, tone, 8000, subtype, format=kind)
+    with av.open(files[-1], "w", format="ipod") as container:
+        stream = container.add_stream("aac", rate=8000, layout="mono")
+        frame = av.AudioFrame.from_ndarray(tone[None], format="fltp", layout="mono")
+        frame.sample_rate, frame.pts = 8000, 0
+        container.mux(stream.encode(frame) + stream.encode(None))
+    return [file.getvalue() for file in files] + [files[2].getvalue()[:40] + bytes(4) + b"LIST\4\0\0\0INFO"]
+
+
+def columns() -> list[bytes]:
+    record = b'{"a": {"b.c": [[1, 2.5], [3, NaN]]}, "name": "cat", "n": 7}'
+    members = (
+        b'a=x:array(path=a."b.c", inner=2), b=x:integer(path=name, classes=cat;dog), c=x:float(path=a."b.c"[-1][1])'
+    )
+    settings = [
+        b"a=x:image(size=5x7, crop=random, flip, orient, report), b=x:image(mode=index, like=a)\n",
+        b"x:image(size=6, crop=pad, augment=rand-m9-mstd0.5-p1, jitter=0.4;0.4;0.4;0.1, erase=1, dtype=float16)\n",
+    ]
+    images = []
+    for kind, mode in (
+        ("TIFF", "P"),
+        ("TIFF", "I;16"),
+        ("GIF", "P"),
+        ("BMP", "P"),
+        ("PPM", "I"),
+        ("PNG", "1"),
+        ("JPEG", "L"),
+    ):
+        Image.linear_gradient("L").resize((9, 6)).convert(mode).save(file := io.BytesIO(), kind)
+        images.append(file.getvalue())
+    return [members + b"\n" + record] + [line + image for line in settings for image in images]
 
 
 def seeds() -> dict[str, list[bytes]]:
@@ -61,6 +101,8 @@ def seeds() -> dict[str, list[bytes]]:
         "manifest": [b"\1" + json.dumps(manifest).encode() for manifest in manifests],
         "offsets": [b"\x23", b"\x23\x31\x0c", b"\x73\x81\x82"],
         "state": [b"\1\2\x54\5", b"\x29\x0e\x5f\xff\1"],
+        "sounds": sounds(),
+        "columns": columns(),
         "arrays": [*arrays, bytes(tenbin.encode_buffer([np.ones((1, 2), "int8"), np.ones(2)]))],
     }
 

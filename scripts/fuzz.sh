@@ -10,7 +10,7 @@ shift
 python=$(scripts/tool.sh python-test)
 fuzzer=$(scripts/tool.sh cargo-fuzz)
 "$python/python" fuzz/seeds.py build/fuzz
-# The core has no unsafe code, so a sanitizer would add little, and would need a nightly compiler.
+# Our parsers have no unsafe code, so a sanitizer would add little, and would need a nightly compiler.
 "$fuzzer" build --sanitizer none --debug-assertions
 
 export seconds fuzzer

@@ -13,6 +13,7 @@ cargo_fuzz_version=0.13.2
 # The compiler and its wasm library must be of one version, and conda-forge has this pair.
 wasm_rust_version=1.96.0
 torch_version=2.13.0
+torchvision_version=0.28.0
 wids_version=0.1.11
 seaweedfs_version=4.18
 mkdir -p "$tools"
@@ -70,16 +71,16 @@ wasm_rust() {
   fi
 }
 
-# A Python with wids, which needs PyTorch. conda-forge's build for the CPU is the smaller by far.
+# A Python with PyTorch, torchvision and wids. conda-forge's build for the CPU is the smaller by far.
 python_torch() {
-  local folder=$tools/torch-$torch_version-wids-$wids_version
+  local folder=$tools/torch-$torch_version-vision-$torchvision_version-wids-$wids_version
   if [ ! -e "$folder/complete" ]; then
     if command -v micromamba >/dev/null; then
       micromamba create --quiet --yes --no-pyc --prefix "$folder" --channel conda-forge \
-        python=3.11 "pytorch=$torch_version=cpu_generic*" nomkl pip numpy pillow >&2
+        python=3.11 "pytorch=$torch_version=cpu_generic*" "torchvision=$torchvision_version=cpu*" nomkl pip numpy pillow >&2
     else
       python3 -m venv --clear "$folder" >&2
-      "$folder/bin/python" -m pip "${pip_install[@]}" "torch==$torch_version" pillow >&2
+      "$folder/bin/python" -m pip "${pip_install[@]}" "torch==$torch_version" "torchvision==$torchvision_version" >&2
     fi
     "$folder/bin/python" -m pip "${pip_install[@]}" "wids==$wids_version" >&2
     touch "$folder/complete"

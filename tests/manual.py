@@ -44,6 +44,7 @@ def prepare(folder, code):
         wds("index", "latents.tar", "-o", "latents.json", cwd=folder)
     elif "train-%06d" not in code:
         fields = {"jpg": jpeg.getvalue(), "cls": "7", "txt": "a caption of 24 letters."}
+        fields |= {"mp4": "video"} if "mp4" in code else {}
         for n in range(1000 if re.search(r"index[ (].train-.000000..000999", code) and "//" not in code else 3):
             (folder / f"train-{n:06}.tar").write_bytes(tar_bytes([(f"{n}.{name}", fields[name]) for name in fields]))
         for name in "train", "photos", "drawings":

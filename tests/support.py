@@ -2,6 +2,7 @@ import functools
 import io
 import json
 import os
+import resource
 import shlex
 import subprocess
 import tarfile
@@ -45,6 +46,11 @@ def run(*command, status=0, **arguments):
     done.errors = done.stderr.decode(errors="replace")
     assert done.returncode == status, done.errors
     return done
+
+
+def cap_memory():
+    """For `preexec_fn`. It leaves room for the threads' stacks and heaps, and none for what a bad header states."""
+    resource.setrlimit(resource.RLIMIT_AS, (600_000_000, 600_000_000))
 
 
 def wds(*arguments, **keywords):

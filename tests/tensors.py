@@ -85,11 +85,23 @@ class Loader:
 
 
 def shard_of(folder, field, payloads):
-    (folder / "one.tar").write_bytes(tar_bytes([(f"{n:03}.{field}", payload) for n, payload in enumerate(payloads)]))
-    return folder / "one.tar"
+    return shard_of_samples(folder, [{field: payload} for payload in payloads])
 
 
 def decoded(folder, field, payloads, column="", **settings):
     """The tensors of one batch that holds these payloads, in a column called x."""
     (batch,) = Loader(shard_of(folder, field, payloads), f"x={field}{column}", batch_size=len(payloads), **settings)
     return batch.tensors
+
+
+def shard_of_samples(folder, samples):
+    """Each sample is a dict of its fields."""
+    members = [(f"{n:03}.{field}", data) for n, sample in enumerate(samples) for field, data in sample.items()]
+    (folder / "one.tar").write_bytes(tar_bytes(members))
+    return folder / "one.tar"
+
+
+def decoded_with_warnings(folder, samples, columns, **settings):
+    loader = Loader(shard_of_samples(folder, samples), columns, batch_size=len(samples), **settings)
+    (batch,) = loader
+    return batch.tensors, list(loader.warnings())

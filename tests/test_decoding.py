@@ -80,7 +80,7 @@ def test_integers_text_and_bytes(tmp_path):
         ("npz", [saved(np.savez_compressed, np.zeros(20_000))], "", "limit: .*`max_decoded_size`"),
         ("txt.gz", [gzip.compress(bytes(200_000))], "", "limit: .*`max_decoded_size`"),
         ("bin", [bytes(60_000), b"", b""], "", 'limit: .*"000": padding'),
-        ("jpg", [b""], "(sise=2)", 'usage: .*no setting "sise". Use one of size, '),
+        ("jpg", [b""], "(sise=2)", 'usage: .*no setting "sise". Use one of .* size, '),
         ("npy", [saved(np.save, [1e6])], "(dtype=float16)", "1000000 does not fit"),
         ("txt", [b""], "(fill=-1)", "usage: .*-1 does not fit"),
         ("txt", [b""], ", x.lengths=txt", "describe a column"),
@@ -169,7 +169,7 @@ def test_an_error_comes_at_its_step_and_repeats_and_a_run_of_skips_is_one(tmp_pa
         with pytest.raises(Failure, match='"20.ppm"'):
             next(loader)
     assert next(loader.resume(loader.state(5))).keys[0] == "40"
-    with pytest.raises(Failure, match="in a row .*no JPEG.*`max_skip_run`"):
+    with pytest.raises(Failure, match="in a row .*only JPEG.*`max_skip_run`"):
         list(Loader(manifest, CROP, on_error="skip", max_skip_run=19))
 
 
@@ -193,7 +193,7 @@ def test_the_commands_decode(tmp_path):
         "cls": {"dtype": "int64", "shape": [0]},
     }
     assert wds_json("bench", manifest, "--image=ppm", "--size=9", "--crop=random")[0]["samples"] == 150
-    assert "no JPEG" in wds("bench", manifest, "--image=cls", status=1).errors
+    assert "only JPEG" in wds("bench", manifest, "--image=cls", status=1).errors
     assert "no setting" in wds("batches", manifest, "--decode=cls(size=1)", status=2).errors
 
 

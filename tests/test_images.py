@@ -1,39 +1,16 @@
-"""Images against Pillow, on scikit-image's photographs. docs/decoding.md states the tolerances."""
+"""Images against Pillow, on scikit-image's photographs. docs/images.md states the tolerances."""
 
 import io
 import random
 import struct
 import zlib
-from pathlib import Path
 
 import numpy as np
 import pytest
-import skimage
-from PIL import Image
+from pictures import MODES, PHOTOS, by_tifffile, differences, photo, pillow, saved, turned
+from PIL import Image, ImageOps
+from support import cap_memory, json_lines, wds
 from tensors import Failure, Loader, decoded, shard_of
-
-PHOTOS = Path(skimage.__file__).parent / "data"
-MODES = {"rgb8": "RGB", "l8": "L", "rgba8": "RGBA"}
-
-
-def photo(name):
-    return Image.open(PHOTOS / name)
-
-
-def saved(image, kind, **settings):
-    buffer = io.BytesIO()
-    image.save(buffer, kind, **settings)
-    return buffer.getvalue()
-
-
-def pillow(payload, mode="rgb8"):
-    return Image.open(io.BytesIO(payload)).convert(MODES[mode])
-
-
-def differences(ours, image):
-    theirs = np.atleast_3d(np.asarray(image))
-    assert ours.shape == theirs.shape
-    return np.abs(ours.astype(int) - theirs)
 
 
 def each_whole(tmp_path, payloads, mode):
@@ -56,6 +33,70 @@ def test_lossless_formats_are_exact(mode, tmp_path):
     files += [b"P1\n# remark\n3 2\n101\n0 1 0\n", b"P2 2 2 15 0 3 7 15\n", b"P3\r\n1 2\r\n255\r\n1 2 3 4 5 6"]
     files += [b"P5 2 1 100\n\x21\x64", b"P6 1 1 65535\n\x12\x34\x80\x00\xff\xff"]
     assert [apart.max() for apart in each_whole(tmp_path, files, mode)] == [0] * len(files)
+
+
+@pytest.mark.filterwarnings("ignore:Palette images")
+@pytest.mark.parametrize("mode", MODES)
+def test_gif_bmp_and_tiff_are_exact(mode, tmp_path):
+    cat = photo("chelsea.png").crop((0, 0, 203, 151))
+    files = [saved(cat, "GIF"), saved(cat.quantize(5), "GIF", transparency=2, interlace=False)]
+    files += [saved(cat, "GIF", save_all=True, append_images=[ImageOps.mirror(cat)])]
+    files += [files[1][:6] + struct.pack("<HH", 210, 160) + files[1][10:]]
+    files += [saved(cat.convert(other), "BMP") for other in ("RGB", "L", "1", "P")]
+    files += [saved(cat.convert(other), "TIFF") for other in ("RGBA", "L", "LA", "1", "P", "CMYK")]
+    files += [saved(cat, "TIFF", compression=kind) for kind in ("tiff_lzw", "tiff_adobe_deflate", "packbits")]
+    files += [saved(cat.convert("1"), "TIFF", compression="group4"), turned(cat, "TIFF", 3)]
+    files += [by_tifffile(np.asarray(cat), tile=(32, 48), byteorder=">", compression="zlib", predictor=True)]
+    files += [by_tifffile(np.asarray(cat).transpose(2, 0, 1), photometric="rgb", planarconfig="separate")]
+    veiled = cat.convert("RGBA")
+    veiled.putalpha(cat.convert("L"))
+    files += [by_tifffile(np.asarray(veiled.convert("RGBa")), photometric="rgb", extrasamples=["assocalpha"])]
+    files += [by_tifffile(np.asarray(cat), bigtiff=True), by_tifffile(np.uint16(cat) * 257)]
+    assert [apart.max() for apart in each_whole(tmp_path, files, mode)] == [0] * len(files)
+
+
+def test_a_new_suffix_gives_bytes_unless_more_is_asked_for(tmp_path):
+    gif = saved(photo("chelsea.png"), "GIF")
+    assert decoded(tmp_path, "gif", [gif], "(fill=1)")["x"].tobytes() == gif
+    for column, shape in (":image", (300, 451, 3)), ("(size=8)", (8, 8, 3)), (";jpg", (300, 451, 3)):
+        assert decoded(tmp_path, "gif", [gif], column)["x"].shape == (1, *shape)
+
+
+def test_what_is_refused_is_named(tmp_path):
+    heic = b"\0\0\0\x18ftypheic\0\0\0\0mif1heic" + bytes(100)
+    floats = saved(Image.new("F", (4, 4)), "TIFF")
+    files = {"is HEIC": heic, "is AVIF": saved(photo("chelsea.png"), "AVIF", speed=10), "holds floats": floats}
+    bands = {"photometric": "rgb", "extrasamples": ["unspecified"], "compression": "zlib", "predictor": True}
+    files["further bands"] = by_tifffile(np.ones((4, 4, 4), np.uint8), **bands)
+    files["reverse order"] = saved(Image.new("L", (4, 4)), "TIFF", tiffinfo={266: 2})
+    for name, file in (files | {"is HTML": b"<html>404</html>", "is empty": b""}).items():
+        with pytest.raises(Failure, match=name):
+            decoded(tmp_path, "jpg", [file])
+
+
+@pytest.mark.parametrize("settings", [{}, {"progressive": True}, {"restart_marker_rows": 1}])
+def test_a_jpeg_may_lack_its_end_marker_and_nothing_else(settings, tmp_path):
+    whole = saved(photo("chelsea.png").resize((48, 40)), "JPEG", **settings)
+    ours = decoded(tmp_path, "jpg", [whole, whole[:-1], whole[:-2]])["x"]
+    assert (ours == ours[0]).all()
+    cuts = [whole[:end] for end in range(2, len(whole) - 3)]
+    loader = Loader(shard_of(tmp_path, "jpg", cuts), "jpg(size=8, crop=random)", on_error="skip", batch_size=len(cuts))
+    assert [batch.keys for batch in loader] == [[]]
+
+
+@pytest.mark.parametrize(("kind", "settings"), [("JPEG", {"quality": 95}), ("PNG", {}), ("WEBP", {"lossless": True})])
+def test_orient_turns_an_image_upright_before_its_crop(kind, settings, tmp_path):
+    files = [turned(photo("chelsea.png").resize((90, 60)), kind, number, **settings) for number in range(1, 9)]
+    upright = [saved(ImageOps.exif_transpose(Image.open(io.BytesIO(file))), "PNG") for file in files]
+    for crop in "", "size=40x50, crop=random, flip, scale=0.4;1,", "size=70, crop=pad,", "size=20x50, resize=60,":
+        ours, theirs = (decoded(tmp_path, "jpg", each, f"({crop} orient)")["x"] for each in (files, upright))
+        assert differences(ours, theirs).max() <= 2, crop
+    assert decoded(tmp_path, "jpg", files)["x"].shape == (8, 60, 90, 3)
+
+
+def test_shrink_never_enlarges(tmp_path):
+    files = [saved(photo("chelsea.png").resize(size), "PNG") for size in ((90, 60), (20, 50))]
+    assert decoded(tmp_path, "png", files, "(shrink=30)")["x.shapes"].tolist() == [[30, 45, 3], [50, 20, 3]]
 
 
 @pytest.mark.parametrize("mode", MODES)
@@ -147,34 +188,53 @@ def test_floats_layouts_and_unequal_sizes(tmp_path):
     assert np.unique(mask).tolist() == [0, 1]
 
 
+KINDS = ["JPEG", "PNG", "WEBP", "PPM", "GIF", "BMP", "TIFF"]
+
+
 def test_a_damaged_image_is_an_error_for_every_crop(tmp_path):
     cat = photo("chelsea.png")
-    files = [saved(cat, kind) for kind in ("JPEG", "PNG", "WEBP", "PPM")] + [saved(cat, "JPEG", progressive=True)]
+    files = [saved(cat, kind) for kind in KINDS] + [saved(cat, "JPEG", progressive=True)]
     cut = [file[: len(file) * 19 // 20] for file in files] * 5 + [b"", b"GIF89a", b"<html>", b"P6 0 0 255 "]
     loader = Loader(shard_of(tmp_path, "jpg", cut), "jpg(size=32, crop=random)", on_error="skip", batch_size=50)
     assert [batch.tensors["jpg"].shape for batch in loader] == [(0, 32, 32, 3)]
-    with pytest.raises(Failure, match=r'bad_field: .*one.tar: offset 0: member "000.jpg": .*Premature end'):
+    with pytest.raises(Failure, match=r'bad_field: .*one.tar: offset 0: member "000.jpg": .*cut short'):
         decoded(tmp_path, "jpg", cut[:1])
 
 
-def test_mangled_images_never_crash_or_print(tmp_path, capfd):
+def test_mangled_images_never_crash_or_print_and_need_little_memory(tmp_path):
     small, generator = photo("chelsea.png").resize((60, 45)), random.Random(0)
-    files = [saved(small, kind) for kind in ("JPEG", "PNG", "WEBP", "PPM")]
+    files = [saved(small, kind) for kind in KINDS] + [saved(small.quantize(), kind) for kind in ("BMP", "TIFF")]
     files += [saved(small, "JPEG", progressive=True), saved(small, "WEBP", lossless=True)]
     mangled = [bytearray(file) for file in files * 300]
     for file in mangled:
         for _ in range(3):
-            file[generator.randrange(min(len(file), 700))] = generator.randrange(256)
-    settings = {"on_error": "skip", "batch_size": 64, "max_decoded_size": "4MB"}
-    loader = Loader(shard_of(tmp_path, "jpg", map(bytes, mangled)), "jpg(size=24, crop=random)", **settings)
-    assert 0 < sum(len(batch.keys) for batch in loader) == len(mangled) - loader.counter("skipped_errors")
-    assert capfd.readouterr().err == ""
+            file[generator.randrange(generator.choice([150, min(len(file), 700)]))] = generator.randrange(256)
+    job = [
+        shard_of(tmp_path, "jpg", map(bytes, mangled)),
+        "--on-error=skip",
+        "--batch-size=64",
+        "--threads=2",
+        "--json",
+    ]
+    for column in "jpg(size=24, crop=random)", "jpg(size=24, mode=index)":
+        done = wds("bench", *job, f"--decode={column}", "--max-decoded-size=4MB", preexec_fn=cap_memory)
+        [result] = json_lines(done)
+        assert 0 < result["samples"] == len(mangled) - result["counters"]["skipped_errors"]
+        assert "panicked" not in done.errors
 
 
 def test_an_image_past_the_limit_is_refused_by_its_header(tmp_path):
     tiny = Image.new("RGB", (8, 8))
     jpeg = saved(tiny, "JPEG", progressive=True).replace(b"\x08\x00\x08\x00\x08", b"\x08\xea\x60\xea\x60")
     png, header = saved(tiny, "PNG"), b"IHDR" + struct.pack(">II5B", 60_000, 60_000, 8, 2, 0, 0, 0)
-    for file in jpeg, png[:12] + header + struct.pack(">I", zlib.crc32(header)) + png[33:], b"P6 60000 60000 255 ":
+    gif, bmp, tiff = (saved(tiny, kind) for kind in ("GIF", "BMP", "TIFF"))
+    files = [jpeg, png[:12] + header + struct.pack(">I", zlib.crc32(header)) + png[33:], b"P6 60000 60000 255 "]
+    files += [gif[:6] + b"\x60\xea" * 2 + gif[10:], bmp[:18] + b"\x60\xea\0\0" * 2 + bmp[26:]]
+    files += [
+        tiff.replace(b"\1\0\0\0\x08\0\0\0", b"\1\0\0\0\x60\xea\0\0", 2).replace(
+            b"\x16\1\4\0\1\0\0\0\x08\0", b"\x16\1\4\0\1\0\0\0\x60\xea"
+        )
+    ]
+    for file in files:
         with pytest.raises(Failure, match="limit: .*60000 by 60000 pixels .*`max_decoded_size`"):
             decoded(tmp_path, "jpg", [file], "(size=8)")

@@ -23,6 +23,7 @@ const char* jpeg_bytes = "JPEG";
 void train(at::Tensor, at::Tensor) {}
 void upload(std::string_view) {}
 std::string tokenize(std::string_view text, std::uint64_t) { return std::string(text); }
+std::vector<std::uint8_t> decode_clip(std::string_view, std::uint64_t) { return std::vector<std::uint8_t>(1204224); }
 std::int64_t sum_over_ranks(std::int64_t own) { return own; }
 std::vector<bool> judge(const wds::Batch& batch) {
   std::vector<bool> answers;

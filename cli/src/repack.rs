@@ -10,7 +10,7 @@ use crate::progress::Progress;
 use crate::report::{self, Outcome};
 use crate::writing::Writing;
 
-/// Write samples to new shards: other sizes, compression, fields or order. With --on-error skip, keep
+/// Write samples to new shards: other sizes, compression, fields, order or smaller images. With --on-error skip, keep
 /// the whole samples of damaged shards.
 #[derive(clap::Args)]
 pub struct Repack {
@@ -21,6 +21,15 @@ pub struct Repack {
     /// Join the members that share a key, wherever in the sources they lie.
     #[arg(long)]
     regroup: bool,
+    /// Encode the images in these fields as JPEG, as in jpg,png. Their last suffix becomes jpg.
+    #[arg(long, value_name = "FIELDS", value_delimiter = ',')]
+    images: Vec<String>,
+    /// Shrink those images whose shorter side has more pixels than this.
+    #[arg(long, value_name = "PIXELS", requires = "images", value_parser = clap::value_parser!(u32).range(1..65536))]
+    shrink: Option<u32>,
+    /// The quality of those images, from 1 to 100. By default it is 90, and a JPEG that is small enough stays as it is.
+    #[arg(long, value_name = "N", requires = "images", value_parser = clap::value_parser!(u8).range(1..=100))]
+    quality: Option<u8>,
     /// Where --shuffle and --regroup keep what does not fit in memory. By default, beside the output.
     #[arg(long, value_name = "DIR")]
     temp_dir: Option<PathBuf>,
@@ -44,6 +53,8 @@ impl Repack {
         let mut how = Repacking::default();
         (how.regroup, how.renumber, how.temp_dir) =
             (self.regroup, self.writing.renumber, self.temp_dir);
+        (how.images.fields, how.images.side, how.images.quality) =
+            (self.images, self.shrink, self.quality);
         let done = repack(&shards, &self.writing.output, &self.flags.0, &how, &*Progress::new())?;
         self.writing.report(done)
     }

@@ -72,6 +72,8 @@ kinds! {
     Unverified = "unverified", Usage;
     /// An option is set that has no effect on these sources or with these other options.
     IdleOption = "idle_option", Usage;
+    /// A column is decoded in a way that its data hardly means, such as labels turned into colours.
+    DoubtfulColumn = "doubtful_column", Usage;
     /// The launcher's variables may not mean what they seem to.
     Launcher = "launcher", Usage;
     /// A shard does not exist.

@@ -1,6 +1,7 @@
 //! What the fuzz targets share. Any error is a fine answer to their input, and a panic or a hang is not.
 
 use wds_core::{Kind, Loader, Options, Parser, Plan, Pulled, Shard, ShardList};
+use wds_media::Examiner;
 
 /// Each bit of `switches` adds one of these settings. The limits keep a small input's work small.
 pub fn options(switches: u8, settings: [&str; 8]) -> Options {
@@ -93,5 +94,30 @@ pub fn begin_epoch(shards: &ShardList, options: &Options, state: Option<&[u8]>) 
     if let Ok(mut loader) = Loader::new(shards.clone(), options) {
         state.into_iter().for_each(|state| _ = loader.resume(state));
         let _ = (loader.next_batch(), loader.next_read(), loader.position());
+    }
+}
+
+/// Decodes the bytes as the field `x`, once for each list of columns.
+pub fn decode(bytes: &[u8], columns: &[&str]) {
+    // wds turns a panic in a format's library into an error, so only one in its own code is a failure.
+    std::panic::set_hook(Box::new(|panic| {
+        if panic.location().is_none_or(|place| !place.file().contains("/registry/")) {
+            eprintln!("{panic}");
+            std::process::abort();
+        }
+    }));
+    let mut options = options(1, ["max_decoded_size=1MB"; 8]);
+    let (mut archive, mut header) = (tar::Builder::new(Vec::new()), tar::Header::new_ustar());
+    header.set_size(bytes.len() as u64);
+    archive.append_data(&mut header, "key.x", bytes).unwrap();
+    let mut parser = Parser::new(Shard::new("s.tar"), &options).unwrap();
+    parser.push(archive.into_inner().unwrap().into());
+    parser.finish();
+    let Ok(Pulled::Sample(sample)) = parser.pull() else { panic!("the archive has no sample") };
+    for decode in columns {
+        options.decode = (*decode).into();
+        if let Ok(examiner) = Examiner::new(&options, &[], 1 << 26) {
+            let _ = examiner.examine(&sample);
+        }
     }
 }

@@ -59,7 +59,8 @@ impl Delivery {
         while taken < MOST_TAKEN_BYTES
             && let Some((outcome, payloads)) = decoding.take()
         {
-            let Outcome { batch, holes, lease } = outcome?;
+            let Outcome { batch, holes, warnings, lease } = outcome?;
+            warnings.into_iter().for_each(|warning| schedule.machine.warn(warning));
             schedule.machine.count_decoded(&batch, holes)?;
             if self.batches.is_empty() {
                 self.leases.clear();

@@ -69,6 +69,8 @@ impl Loader {
         let mut undecoded = options.clone();
         undecoded.decode.clear();
         let has_near_files = has_near_files(&shards);
+        // Manifests that disagree are warned of, and then name no class.
+        let classes = shards.classes().unwrap_or_default().to_vec();
         let shards = with_measures(shards, &options);
         let mut machine = wds_core::Loader::picking(
             shards,
@@ -76,7 +78,9 @@ impl Loader {
             has_near_files,
             resources::most_memory(),
         )?;
-        let decoder = Decoder::new(&options, TensorPool::new(machine.budget()), machine.budget())?;
+        let mut decoder =
+            Decoder::new(&options, TensorPool::new(machine.budget()), machine.budget())?;
+        decoder.set_classes(&classes)?;
         Ok(Self {
             decoder: Some(decoder),
             warnings: std::iter::from_fn(|| machine.next_warning()).collect(),

@@ -7,7 +7,8 @@ use crate::column::{Column, Content};
 use crate::decoder::Decoder;
 use crate::memory::{Buffer, SharedBuffer};
 use crate::packed::Places;
-use crate::value::{Value, check_size};
+use crate::placement::Placement;
+use crate::value::{Value, check_size, in_sample};
 
 /// Each sample of the batch, with its value unless the field is missing.
 pub(crate) type Cells<'a> = Vec<(&'a Sample, Option<&'a Value>)>;
@@ -60,10 +61,6 @@ impl Unfilled {
     }
 }
 
-pub(crate) fn in_sample(error: Error, sample: &Sample) -> Error {
-    error.in_shard(sample.url()).at(sample.offset()).in_member(sample.key())
-}
-
 /// A column that was decoded in place, once its slots have moved up over the holes.
 pub(crate) fn closed_up(
     column: &Column,
@@ -72,17 +69,18 @@ pub(crate) fn closed_up(
     cells: &Cells,
 ) -> Result<Tensor> {
     let (size, bytes) = (column.slot_size().unwrap_or(0), buffer.bytes());
+    let ((element, shape), mut fill) = (column.least_form(), Vec::new());
+    column.fill.write(element, &mut fill)?;
     let distinct = slots.chunk_by(|one, next| one < next).next().map_or(0, <[usize]>::len);
     for (place, (slot, (_, value))) in slots.iter().zip(cells).enumerate() {
         // What a repeat copies has moved already.
         let source = if place < distinct { *slot } else { place % distinct };
         if value.is_none() {
-            bytes[place * size..][..size].fill(0);
+            pad(&mut bytes[place * size..][..size], &fill);
         } else if source != place {
             bytes.copy_within(source * size..(source + 1) * size, place * size);
         }
     }
-    let (element, shape) = column.least_form();
     tensor(&column.name, element, with_first_axis(cells.len(), &shape.unwrap_or_default()), buffer)
 }
 
@@ -92,7 +90,7 @@ pub(crate) fn gathered(
     cells: &Cells,
     decoder: &Decoder,
 ) -> Result<(Unfilled, Vec<Tensor>)> {
-    let joins_rows = matches!(&column.content, Content::Array(array) if array.joins_rows);
+    let joins_rows = column.joins_rows();
     let (element, largest) = common_form(column, cells, joins_rows)?;
     let main = if joins_rows {
         joined(column, cells, (element, &largest), decoder)
@@ -101,30 +99,18 @@ pub(crate) fn gathered(
     }?;
 
     let describe = |ending: &str, axes: &[u64], number: &dyn Fn(&Value, usize) -> u64| {
-        let count = axes.iter().product::<u64>() as usize;
-        let mut buffer = Buffer::new(&*decoder.allocator, cells.len() * count * 8)?;
-        let numbers = cells.iter().flat_map(|(_, value)| {
-            (0..count).map(|axis| value.map_or(0, |value| number(value, axis)))
-        });
-        buffer
-            .bytes()
-            .as_chunks_mut()
-            .0
-            .iter_mut()
-            .zip(numbers)
-            .for_each(|(bytes, number)| *bytes = number.to_le_bytes());
-        tensor(
-            &format!("{}.{ending}", column.name),
-            Element::Int64,
-            with_first_axis(cells.len(), axes),
-            buffer,
-        )
+        let bytes = |value: &Value, place| number(value, place).to_le_bytes();
+        described((column, ending), (Element::Int64, axes), (cells, decoder), bytes)
     };
     let lengths =
         || describe("lengths", &[], &|value, _| value.shape.first().copied().unwrap_or(1));
-    let shapes = || describe("shapes", &[largest.len() as u64], &|value, axis| value.shape[axis]);
+    let shapes = || {
+        describe("shapes", &[largest.len() as u64], &|value, axis| {
+            value.shape.get(axis).copied().unwrap_or(0)
+        })
+    };
     let others = match &column.content {
-        Content::Integer => vec![],
+        Content::Integer(_) | Content::Float(_) => vec![],
         Content::Image(_) => vec![shapes()?],
         Content::Array(_) if !joins_rows => vec![lengths()?, shapes()?],
         Content::Audio(_) => {
@@ -133,6 +119,41 @@ pub(crate) fn gathered(
         _ => vec![lengths()?],
     };
     Ok((main, others))
+}
+
+/// The tensors of `report`, which say what part of each stored image is shown.
+pub(crate) fn placements(column: &Column, cells: &Cells, decoder: &Decoder) -> Result<[Tensor; 3]> {
+    let of = |value: &Value| value.placement.as_deref().copied().unwrap_or_default();
+    let crop = |value: &Value, place: usize| {
+        let Placement { region, .. } = of(value);
+        ([region.top, region.left, region.height, region.width][place] as f32).to_le_bytes()
+    };
+    let flipped = |value: &Value, _| [u8::from(of(value).is_flipped)];
+    let source = |value: &Value, place: usize| {
+        u64::from([of(value).source.height, of(value).source.width][place]).to_le_bytes()
+    };
+    Ok([
+        described((column, "crop"), (Element::Float32, &[4]), (cells, decoder), crop)?,
+        described((column, "flipped"), (Element::Bool, &[]), (cells, decoder), flipped)?,
+        described((column, "source"), (Element::Int64, &[2]), (cells, decoder), source)?,
+    ])
+}
+
+/// A tensor with a few numbers about each value. A missing value has zeros.
+fn described<const SIZE: usize>(
+    (column, ending): (&Column, &str),
+    (element, axes): (Element, &[u64]),
+    (cells, decoder): (&Cells, &Decoder),
+    number: impl Fn(&Value, usize) -> [u8; SIZE],
+) -> Result<Tensor> {
+    let (count, number) = (axes.iter().product::<u64>() as usize, &number);
+    let mut buffer = Buffer::new(&*decoder.allocator, cells.len() * count * SIZE)?;
+    let numbers = cells.iter().flat_map(|(_, value)| {
+        (0..count).map(move |place| value.map_or([0; SIZE], |value| number(value, place)))
+    });
+    buffer.bytes().as_chunks_mut().0.iter_mut().zip(numbers).for_each(|(bytes, it)| *bytes = it);
+    let name = format!("{}.{ending}", column.name);
+    tensor(&name, element, with_first_axis(cells.len(), axes), buffer)
 }
 
 /// A column whose values lie end to end in rows, and the tensors that say where.
@@ -171,15 +192,15 @@ pub(crate) fn packed(
 /// The type of all values, and the greatest length along each axis.
 fn common_form(column: &Column, cells: &Cells, joins_rows: bool) -> Result<(Element, Vec<u64>)> {
     let (element, least) = column.least_form();
-    let mut values =
-        cells.iter().filter_map(|(sample, value)| Some((*sample, (*value)?))).peekable();
-    let Some((_, first)) = values.peek().copied() else {
+    let values = cells.iter().filter_map(|(sample, value)| Some((*sample, (*value)?)));
+    let Some((_, first)) = values.clone().min_by_key(|(_, value)| value.is_empty_list()) else {
         return Ok((element, least.unwrap_or(vec![0])));
     };
     let mut largest = least.unwrap_or_else(|| first.shape.clone());
     for (sample, value) in values {
-        let has_like_shape =
-            value.shape.len() == largest.len() && (!joins_rows || value.shape[1..] == largest[1..]);
+        let has_like_shape = (value.is_empty_list() && !largest.is_empty())
+            || (value.shape.len() == largest.len()
+                && (!joins_rows || value.shape[1..] == largest[1..]));
         if value.element != first.element || !has_like_shape {
             let [this, other] =
                 [value, first].map(|value| format!("{} {:?}", value.element.name(), value.shape));
@@ -232,7 +253,7 @@ fn padded(
             column.name
         )
     };
-    check_size(what, padding, decoder.options.max_decoded_size).map_err(|error| {
+    check_size(what, padding, decoder.options().max_decoded_size).map_err(|error| {
         match cells.iter().max_by_key(|cell| size(cell)) {
             Some((sample, _)) => in_sample(error, sample),
             None => error,

@@ -1,25 +1,29 @@
 //! All that stays the same from batch to batch.
 
-use std::sync::Arc;
+use std::collections::HashSet;
+use std::sync::{Arc, Mutex};
 
 use wds_core::budget::Budget;
-use wds_core::{Batch, Error, Generator, Options, Result, Sample};
+use wds_core::{Batch, Error, Generator, Options, Result, Sample, Segment, Warning, lock};
 
-use crate::column::{Column, Shelves};
+use crate::column::{Column, Content, Input, Workshop};
 use crate::edit::{self, Map};
 use crate::estimate::{Estimate, stored_size};
 use crate::memory::Allocator;
+use crate::scalars::{self, IntegerColumn};
 use crate::spec;
+use crate::value::{Value, in_sample};
 
 /// The caller's maps, and the columns that the option `decode` names.
 pub struct Decoder {
-    pub(crate) options: Options,
+    pub(crate) workshop: Workshop,
     /// They differ only where `size=bucket`. Without buckets there is one list.
     by_bucket: Vec<(Option<[u64; 2]>, Vec<Column>)>,
     pub(crate) allocator: Arc<dyn Allocator>,
     maps: Vec<Map>,
     pub(crate) budget: Arc<Budget>,
-    pub(crate) shelves: Shelves,
+    /// The columns and the problems that have been warned of.
+    doubted: Mutex<HashSet<(usize, String)>>,
     pub(crate) estimate: Estimate,
 }
 
@@ -34,18 +38,32 @@ impl Decoder {
         buckets.resize(buckets.len().max(1), None);
         let of_bucket = |bucket| Ok((bucket, columns(options, bucket)?));
         let by_bucket = buckets.into_iter().map(of_bucket).collect::<Result<_>>()?;
-        let mut options = options.clone();
-        // This bounds what the core's codecs expand.
-        options.max_member_size = options.max_decoded_size;
         Ok(Self {
-            options,
+            workshop: Workshop::new(options, budget),
             by_bucket,
             allocator,
             maps: Vec::new(),
             budget: budget.clone(),
-            shelves: Shelves::new(budget),
+            doubted: Mutex::default(),
             estimate: Estimate::new(),
         })
+    }
+
+    /// Names the manifest's classes, in the order of their numbers. Fails if a column needs some and gets none.
+    pub fn set_classes(&mut self, names: &[String]) -> Result<()> {
+        self.workshop.classes = scalars::numbered(names.iter().map(String::as_str));
+        let needs_them =
+            |it: &&Column| matches!(it.content, Content::Integer(IntegerColumn::ManifestClasses));
+        match self.usual_columns().iter().find(needs_them).filter(|_| names.is_empty()) {
+            None => Ok(()),
+            Some(column) => Err(Error::usage(
+                format!(
+                    "the column \"{}\" asks for classes, and no manifest names any",
+                    column.name
+                ),
+                "List them, as in classes=cat;dog",
+            )),
+        }
     }
 
     /// It runs after those that were added before it.
@@ -60,12 +78,12 @@ impl Decoder {
 
     /// The fields that its columns can come from.
     pub fn fields(&self) -> impl Iterator<Item = &str> {
-        self.by_bucket[0].1.iter().flat_map(|column| &column.alternatives).map(String::as_str)
+        self.usual_columns().iter().flat_map(|column| &column.alternatives).map(String::as_str)
     }
 
     /// Whether batches would come out as they go in.
     pub fn is_idle(&self) -> bool {
-        self.by_bucket[0].1.is_empty() && self.maps.is_empty()
+        self.usual_columns().is_empty() && self.maps.is_empty()
     }
 
     pub(crate) fn mapped(&self, sample: &Sample, seed: u64) -> Result<Option<Sample>> {
@@ -74,6 +92,40 @@ impl Decoder {
                 edit::apply(map, sample, Generator::keyed(&[seed, number, 0]).bits())
             })
         })
+    }
+
+    /// A value for each column. `slot` gives the memory of those columns that are decoded in place.
+    pub(crate) fn values<'a>(
+        &self,
+        columns: &[Column],
+        (sample, seed, segment): (&Sample, u64, Option<Segment>),
+        mut slot: impl FnMut(usize) -> Option<&'a mut [u8]>,
+    ) -> Result<Vec<Option<Value>>> {
+        let mut values = Vec::with_capacity(columns.len());
+        for (place, column) in columns.iter().enumerate() {
+            let input = Input { sample, seed, segment, earlier: &values };
+            values.push(column.decode(&input, slot(place), &self.workshop)?);
+        }
+        Ok(values)
+    }
+
+    /// The doubts about these values, unless their columns have raised them before.
+    pub(crate) fn new_doubts(&self, sample: &Sample, values: &[Option<Value>]) -> Vec<Warning> {
+        let new = |(place, value): (usize, &Option<Value>)| {
+            let doubt = value.as_ref()?.doubt.as_ref()?;
+            let is_new = lock(&self.doubted).insert((place, doubt.problem().into()));
+            is_new.then(|| Warning::new(in_sample(doubt.clone(), sample)))
+        };
+        values.iter().enumerate().filter_map(new).collect()
+    }
+
+    pub(crate) fn options(&self) -> &Options {
+        &self.workshop.options
+    }
+
+    /// Those for the first bucket, if there are any.
+    pub(crate) fn usual_columns(&self) -> &[Column] {
+        &self.by_bucket[0].1
     }
 
     pub(crate) fn columns(&self, batch: &Batch) -> &[Column] {
@@ -98,11 +150,11 @@ impl Decoder {
             sizes.fold((0, 0), |(sum, most), size| (sum + size, size.max(most)));
         // Each value is there twice for a while: by itself, and in a tensor that is padded to the largest.
         let in_tensors =
-            if self.options.packs() { stored } else { largest.saturating_mul(samples) };
+            if self.options().packs() { stored } else { largest.saturating_mul(samples) };
         let padded = self.estimate.made_of((samples, in_tensors))?;
         let values = self.estimate.made_of((samples, stored))?.saturating_add(padded);
         let packed = self.columns(batch).iter().filter(|column| column.is_packed).count() as u64;
-        let segments_and_positions = 8 * packed * batch.row_count() * self.options.row_length;
+        let segments_and_positions = 8 * packed * batch.row_count() * self.options().row_length;
         Some(values.saturating_add(self.in_place_size(batch) + segments_and_positions))
     }
 }
@@ -120,7 +172,7 @@ fn columns(options: &Options, bucket: Option<[u64; 2]>) -> Result<Vec<Column>> {
                 "Name them, as in first=jpg, second=jpg",
             ));
         }
-        columns.push(Column::new(entry, options, bucket)?);
+        columns.push(Column::new(entry, (options, bucket), &columns)?);
     }
     Ok(columns)
 }

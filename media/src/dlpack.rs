@@ -102,6 +102,7 @@ fn describe(tensor: &Tensor) -> (DLTensor, *mut Owner) {
         type_code: match tensor.element() {
             Element::Int8 | Element::Int16 | Element::Int32 | Element::Int64 => 0,
             Element::Float16 | Element::Float32 | Element::Float64 => 2,
+            Element::Bfloat16 => 4,
             Element::Bool => 6,
             _ => 1,
         },

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Mutex;
 
 use wds_core::budget::{Account, Lease};
-use wds_core::{Batch, Hole, Result, Rows, Sample, Tensor, lock};
+use wds_core::{Batch, Hole, Result, Rows, Sample, Tensor, Warning, lock};
 
 use crate::assemble::{self, Cells, Unfilled};
 use crate::decoder::Decoder;
@@ -26,6 +26,8 @@ pub struct Outcome {
     pub batch: Batch,
     /// For each sample that is no repeat, in order, whether it is left out.
     pub holes: Vec<Option<Hole>>,
+    /// What its values give reason to doubt.
+    pub warnings: Vec<Warning>,
     /// For the tensors, until the caller lets go of them.
     pub lease: Lease,
 }
@@ -46,16 +48,16 @@ pub(crate) struct Filling {
     batch: Batch,
     rows: Vec<Option<Row>>,
     layout: Rows,
-    columns: Vec<Planned>,
+    /// Each column's main tensor, and those that describe it.
+    columns: Vec<(Planned, Vec<Tensor>)>,
     holes: Vec<Option<Hole>>,
     /// Only so that parts can share the whole.
     lease: Mutex<Lease>,
 }
 
-/// A column's main tensor, and those that describe it.
 enum Planned {
     InPlace(Tensor),
-    Gathered(Unfilled, Vec<Tensor>),
+    Gathered(Unfilled),
 }
 
 impl Filling {
@@ -70,29 +72,31 @@ impl Filling {
         let kept = (0..rows.len()).filter(|position| rows[*position].is_some());
         let layout = Rows::new(batch, kept.collect(), keeps_size);
         let segments = layout.positions.iter().filter_map(|it| batch.segments().get(*it).copied());
-        let places = Places::new(segments, batch.row_count(), decoder.options.row_length);
+        let places = Places::new(segments, batch.row_count(), decoder.options().row_length);
         let mut columns = Vec::new();
         for (number, (column, buffer)) in decoder.columns(batch).iter().zip(buffers).enumerate() {
             let cells: Cells = (layout.positions.iter().filter_map(|place| rows[*place].as_ref()))
                 .map(|row| (&row.sample, row.values[number].as_ref()))
                 .collect();
-            columns.push(match buffer {
-                Some(buffer) => Planned::InPlace(assemble::closed_up(
-                    column,
-                    buffer,
-                    &layout.positions,
-                    &cells,
-                )?),
+            let (main, mut others) = match buffer {
+                Some(buffer) => {
+                    let main = assemble::closed_up(column, buffer, &layout.positions, &cells)?;
+                    (Planned::InPlace(main), Vec::new())
+                }
                 None => {
                     let (main, others) = match column.is_packed {
                         true => assemble::packed(column, (&cells, &places), decoder),
                         false => assemble::gathered(column, &cells, decoder),
                     }?;
-                    let described: usize = others.iter().map(|it| it.data().len()).sum();
-                    size += (main.size() + described) as u64;
-                    Planned::Gathered(main, others)
+                    size += main.size() as u64;
+                    (Planned::Gathered(main), others)
                 }
-            });
+            };
+            if column.reports() {
+                others.extend(assemble::placements(column, &cells, decoder)?);
+            }
+            size += others.iter().map(|it| it.data().len() as u64).sum::<u64>();
+            columns.push((main, others));
         }
         lease.resize(size);
         Ok(Self { batch: batch.clone(), rows, layout, columns, holes, lease: Mutex::new(lease) })
@@ -108,9 +112,9 @@ impl Filling {
     }
 
     fn unfilled(&self) -> impl Iterator<Item = (usize, &Unfilled)> {
-        self.columns.iter().enumerate().filter_map(|(number, column)| match column {
+        self.columns.iter().enumerate().filter_map(|(number, (main, _))| match main {
             Planned::InPlace(_) => None,
-            Planned::Gathered(main, _) => Some((number, main)),
+            Planned::Gathered(main) => Some((number, main)),
         })
     }
 
@@ -129,16 +133,16 @@ impl Filling {
     /// Every row must have been filled.
     pub fn finish(self, decoder: &Decoder) -> Result<Outcome> {
         let mut tensors = Vec::new();
-        for column in self.columns {
-            match column {
-                Planned::InPlace(tensor) => tensors.push(tensor),
-                Planned::Gathered(main, others) => {
-                    tensors.push(main.into_tensor()?);
-                    tensors.extend(others);
-                }
-            }
+        for (main, others) in self.columns {
+            tensors.push(match main {
+                Planned::InPlace(tensor) => tensor,
+                Planned::Gathered(main) => main.into_tensor()?,
+            });
+            tensors.extend(others);
         }
         let rows = self.layout.positions.iter().filter_map(|place| self.rows[*place].as_ref());
+        let doubts = rows.clone().flat_map(|row| decoder.new_doubts(&row.sample, &row.values));
+        let warnings = doubts.collect();
         let samples = rows.map(|row| row.sample.clone()).collect();
         let kept = tensors.iter().map(|tensor| tensor.data().len() as u64).sum::<u64>()
             + self.rows.iter().flatten().map(|row| row.copied).sum::<u64>();
@@ -148,6 +152,6 @@ impl Filling {
         lease.resize(kept);
         let batch =
             self.batch.decoded((samples, &self.layout.positions), self.layout.padding, tensors);
-        Ok(Outcome { batch, holes: self.holes, lease })
+        Ok(Outcome { batch, holes: self.holes, warnings, lease })
     }
 }

@@ -8,12 +8,11 @@ use wds_core::budget::{Account, Lease};
 use wds_core::options::OnMissing;
 use wds_core::{Batch, Error, Hole, Kind, Result, augmentation_seed, lock};
 
-use crate::assemble;
-use crate::column::Column;
 use crate::decoder::Decoder;
 use crate::estimate::stored_size;
 use crate::filling::{Decoded, Filling, Outcome, Row};
 use crate::memory::{Buffer, SharedBuffer};
+use crate::value::in_sample;
 
 /// About the bytes of one part: worth a turn at a lock, and short enough for threads to end together.
 const PART_BYTES: u64 = 128 << 10;
@@ -137,7 +136,7 @@ impl Job {
         let decode = |position: usize| {
             let row = guarded(|| self.row(position, in_place.as_ref().map_err(Clone::clone)?));
             let sample = &self.batch.samples()[position];
-            (position, row.map_err(|error| assemble::in_sample(error, sample)))
+            (position, row.map_err(|error| in_sample(error, sample)))
         };
         let rows: Vec<_> = positions.clone().map(decode).collect();
         drop(in_place);
@@ -168,19 +167,16 @@ impl Job {
         let Self { decoder, batch, epoch, .. } = self;
         let (stored, seed) = (
             &batch.samples()[position],
-            augmentation_seed(&decoder.options, *epoch, batch, position),
+            augmentation_seed(decoder.options(), *epoch, batch, position),
         );
         let Some(sample) = decoder.mapped(stored, seed)? else { return Ok(None) };
-        let decode = |(column, buffer): (&Column, &Option<SharedBuffer>)| {
-            let slot = column.slot_size().zip(buffer.as_ref()).map(|(size, buffer)| {
-                // SAFETY: only one part has this position, and it runs once.
-                unsafe { buffer.part(position * size..(position + 1) * size) }
-            });
-            let segment = batch.segments().get(position).copied();
-            column.decode((&sample, seed, segment), slot, &decoder.shelves, &decoder.options)
+        let (columns, segment) = (decoder.columns(batch), batch.segments().get(position).copied());
+        let slot = |place: usize| {
+            let (size, buffer) = columns[place].slot_size().zip(in_place[place].as_ref())?;
+            // SAFETY: only one part has this position, it runs once, and it asks once for each column.
+            Some(unsafe { buffer.part(position * size..(position + 1) * size) })
         };
-        let values =
-            decoder.columns(batch).iter().zip(in_place).map(decode).collect::<Result<_>>()?;
+        let values = decoder.values(columns, (&sample, seed, segment), slot)?;
         let copied = if std::ptr::eq(sample.key(), stored.key()) { 0 } else { sample.memory() };
         Ok(Some(Row { sample, values, copied }))
     }
@@ -189,7 +185,7 @@ impl Job {
     fn judge(&self, progress: &mut Progress, size: u64) -> Result<Decoded> {
         let in_place = progress.in_place.take().transpose()?.and_then(Arc::into_inner);
         let buffers = in_place.into_iter().flatten().map(|it| it.map(SharedBuffer::into_inner));
-        let options = &self.decoder.options;
+        let options = self.decoder.options();
         let is_let_pass = |error: &Error| {
             options.skips(error)
                 || (error.kind() == Kind::MissingField && options.on_missing == OnMissing::Skip)

@@ -15,23 +15,35 @@ mod assemble;
 mod audio;
 mod column;
 mod decoder;
+mod dice;
 pub mod dlpack;
 mod edit;
 mod estimate;
+mod examiner;
 mod filling;
 mod image;
 mod job;
+pub mod json;
+mod members;
 mod memory;
 mod numbers;
 mod packed;
+mod placement;
+mod scalars;
 mod scratch;
+#[cfg(feature = "images")]
+mod shrinker;
 mod spec;
+mod suffixes;
 mod value;
 
 #[cfg(feature = "audio")]
 pub use audio::seconds;
 pub use decoder::Decoder;
 pub use edit::{Edit, Map};
+pub use examiner::{Examined, Examiner};
 pub use filling::Outcome;
 pub use job::{Job, Part, Ran};
 pub use memory::{Allocator, Heap, Memory, copy_of};
+#[cfg(feature = "images")]
+pub use shrinker::Shrinker;

@@ -20,12 +20,21 @@ pub(crate) struct Settings<'a> {
 }
 
 pub(crate) fn entries(text: &str) -> Result<Vec<Entry<'_>>> {
-    let mut is_in_settings = false;
-    let ends_entry = |letter| {
-        is_in_settings = (is_in_settings || letter == '(') && letter != ')';
-        letter == ',' && !is_in_settings
+    between_commas(text).map(entry).collect()
+}
+
+/// The parts that are not empty. A comma in brackets or in double quotes ends none.
+fn between_commas(text: &str) -> impl Iterator<Item = &str> {
+    let (mut is_in_brackets, mut is_quoted) = (false, false);
+    let ends_part = move |letter| {
+        match letter {
+            '"' => is_quoted = !is_quoted,
+            '(' | ')' if !is_quoted => is_in_brackets = letter == '(',
+            _ => {}
+        }
+        letter == ',' && !is_in_brackets && !is_quoted
     };
-    text.split(ends_entry).map(str::trim).filter(|text| !text.is_empty()).map(entry).collect()
+    text.split(ends_part).map(str::trim).filter(|part| !part.is_empty())
 }
 
 fn entry(text: &str) -> Result<Entry<'_>> {
@@ -52,8 +61,7 @@ fn entry(text: &str) -> Result<Entry<'_>> {
     {
         return Err(malformed());
     }
-    let given = settings.split(',').map(str::trim).filter(|setting| !setting.is_empty());
-    let given = given.map(|setting| setting.split_once('=').unwrap_or((setting, "true")));
+    let given = between_commas(settings).map(|it| it.split_once('=').unwrap_or((it, "true")));
     let given = given.map(|(name, value)| (name.trim(), value.trim())).collect();
     Ok(Entry {
         name,
@@ -110,7 +118,39 @@ impl<'a> Settings<'a> {
     }
 
     pub fn element(&mut self) -> Result<Option<Element>> {
-        self.take("dtype", "a NumPy type such as uint8, int64, float16 or float32", Element::named)
+        self.take(
+            "dtype",
+            "a NumPy type such as uint8, int64, float16, bfloat16 or float32",
+            Element::named,
+        )
+    }
+
+    pub fn float_element(&mut self) -> Result<Option<Element>> {
+        use Element::{Bfloat16, Float16, Float32};
+        self.choice("dtype", &[("float32", Float32), ("float16", Float16), ("bfloat16", Bfloat16)])
+    }
+
+    pub fn probability(&mut self, name: &'static str) -> Result<Option<f64>> {
+        self.take(name, "a probability from 0 to 1", |text| {
+            text.parse().ok().filter(|number| (0.0..=1.0).contains(number))
+        })
+    }
+
+    /// Whether any of these is given and has not been taken.
+    pub fn has_any(&self, names: &[&str]) -> bool {
+        self.given.iter().any(|(name, _)| names.contains(name))
+    }
+
+    pub fn has_other_than(&self, names: &[&str]) -> bool {
+        self.given.iter().any(|(name, _)| !names.contains(name))
+    }
+
+    /// Fails if any of these is given, since `needed` is not.
+    pub fn refuse(&self, names: &[&str], needed: &str) -> Result<()> {
+        match self.given.iter().find(|(name, _)| names.contains(name)) {
+            Some((name, _)) => Err(self.mistake(&format!("{name} needs {needed}"), "Add that")),
+            None => Ok(()),
+        }
     }
 
     pub fn mistake(&self, problem: &str, remedy: &str) -> Error {

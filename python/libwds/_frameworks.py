@@ -31,7 +31,15 @@ def converter(framework: str | None) -> Callable[[Tensor], Any] | None:
         framework = next((name for name in ("torch", "numpy") if importlib.util.find_spec(name)), "dlpack")
     if framework not in ("torch", "numpy", "dlpack"):
         raise UsageError(f'"{framework}" is no value for tensors. Give it torch, numpy or dlpack.')
+    if framework == "numpy":
+        return _to_numpy
     return None if framework == "dlpack" else importlib.import_module(framework).from_dlpack
+
+
+def _to_numpy(tensor: Tensor) -> Any:
+    if tensor.dtype == "bfloat16":
+        raise UsageError('NumPy has no bfloat16. Give the column dtype=float32, or the dataset tensors="torch".')
+    return importlib.import_module("numpy").from_dlpack(tensor)
 
 
 class Ranks:

@@ -144,7 +144,7 @@ class Passes:
             )
         self.has_seen_lightning = True
         earlier, self._met_by_loop[id(fit.loop)] = self._met_by_loop.get(id(fit.loop)), self
-        if earlier and fit.epoch > 0 and not fit.loop.restarting:
+        if earlier and fit.epoch > 0 and not fit.is_mid_epoch:
             # It has reloaded its loaders, and the board still shows the last one's epoch.
             self._epochs_before_framework = earlier._epochs_before_framework
             posted = Start(self._epochs_before_framework + fit.epoch, None)

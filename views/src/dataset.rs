@@ -91,6 +91,10 @@ impl Dataset {
         })
     }
 
+    pub fn shards(&self) -> &ShardList {
+        &self.shards
+    }
+
     pub fn terms(&self) -> Terms {
         Terms::new(&self.fields, &self.measures)
     }

@@ -4,6 +4,7 @@
 //! |---|---|
 //! | [`table`] | A file with a row for each sample |
 //! | [`select`] | A view of some of the samples |
+//! | [`select_decodable`] | A view of the samples that can be decoded |
 //! | [`join`] | A view whose samples have further fields |
 //! | [`measure`] | A view that stores numbers for each sample |
 //!
@@ -18,6 +19,7 @@
 mod by_shard;
 mod columns;
 mod dataset;
+mod decodable;
 mod expression;
 mod formulas;
 mod join;
@@ -36,6 +38,7 @@ mod workplace;
 
 pub use by_shard::Job;
 pub use columns::Column;
+pub use decodable::select_decodable;
 pub use join::{JoinedField, Joining, join};
 pub use matching::Matching;
 pub use measure::{measure, measure_by_shard};

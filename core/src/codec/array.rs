@@ -12,7 +12,7 @@ macro_rules! elements {
         /// The type of an array's numbers.
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]
         #[non_exhaustive]
-        pub enum Element { $(#[doc = concat!("NumPy's `", $name, "`.")] $element,)* }
+        pub enum Element { $(#[doc = concat!("What NumPy and PyTorch call `", $name, "`.")] $element,)* }
 
         impl Element {
             /// NumPy's name for it.
@@ -62,6 +62,8 @@ elements! {
     Float16 = "float16", b"f2", 2;
     Float32 = "float32", b"f4", 4;
     Float64 = "float64", b"f8", 8;
+    // No file of NumPy holds it, so no header can spell its code.
+    Bfloat16 = "bfloat16", b"'\"", 2;
 }
 
 impl Element {

@@ -13,6 +13,9 @@ use crate::{Error, Kind, Result};
 pub fn encode_arrays(field: &str, arrays: &[Array]) -> Result<Vec<u8>> {
     for array in arrays {
         Array::new(array.element, array.shape.clone(), &array.data)?;
+        if array.element == Element::Bfloat16 {
+            return Err(Error::usage("NumPy's formats hold no bfloat16", "Store it as float32"));
+        }
     }
     let plain = match (Codec::of(field.as_bytes()), arrays) {
         (Codec::Npy, [array]) => [npy_header(array)?, array.data.to_vec()].concat(),

@@ -40,7 +40,8 @@ impl Warnings {
             self.unopened.get_or_insert_with(|| cause.clone());
         }
         let is_of_job = cause.kind() == Kind::Limit && cause.shard().is_none();
-        let option = (is_of_job || cause.kind() == Kind::IdleOption).then(|| cause.problem());
+        let is_of_option = matches!(cause.kind(), Kind::IdleOption | Kind::DoubtfulColumn);
+        let option = (is_of_job || is_of_option).then(|| cause.problem());
         let identity = (cause.kind(), cause.shard(), option, warning.is_skipped_error());
         if self.waiting.len() < MOST_WAITING
             && self.reported.insert(FixedState::default().hash_one(identity))

@@ -2,11 +2,13 @@
 
 mod create;
 mod cursor;
+mod examine;
 mod extract;
 mod index;
 mod known;
 mod pieces;
 mod repack;
+mod shrinking;
 mod sort;
 mod survey;
 mod surveyor;
@@ -16,13 +18,16 @@ use std::fs;
 
 use wds_core::source::Location;
 use wds_core::{Batch, Counters, Error, Kind, Options, Result, Sample, Shard, ShardList, Warning};
+use wds_media::Map;
 
 pub use create::{Creation, create};
 pub use cursor::Cursor;
+pub use examine::{Undecodable, check_columns, check_decoding};
 pub use extract::{Extracted, extract};
 pub use index::{Indexing, index, index_part, join_indexed};
 pub use pieces::LargeMembers;
 pub use repack::{Repacking, repack};
+pub use shrinking::Shrinking;
 pub use sort::Sorter;
 pub use survey::{check, check_size, outline};
 pub use surveyor::Surveyor;
@@ -74,6 +79,17 @@ pub fn for_each_sample(
     shards: &ShardList,
     options: &Options,
     observer: &dyn Observer,
+    warn: impl FnMut(&Warning),
+    each: impl FnMut(&Sample) -> Result<()>,
+) -> Result<Counters> {
+    for_each_mapped((shards, None), options, observer, warn, each)
+}
+
+/// The same, after a map has seen each sample on the loader's threads.
+fn for_each_mapped(
+    (shards, map): (&ShardList, Option<Map>),
+    options: &Options,
+    observer: &dyn Observer,
     mut warn: impl FnMut(&Warning),
     mut each: impl FnMut(&Sample) -> Result<()>,
 ) -> Result<Counters> {
@@ -84,6 +100,7 @@ pub fn for_each_sample(
     // What is written from here on carries no trace of a changed byte.
     options.verify_checksums = true;
     let mut loader = Loader::new(shards.clone().read_whole(), &options)?;
+    map.into_iter().try_for_each(|map| loader.add_map(map))?;
     let (mut reported, mut unreported) = (0, 0);
     loop {
         let batch = loader.next_batch();

@@ -7,8 +7,9 @@ use wds_core::source::Location;
 use wds_core::write::{NamePattern, NewField, Regrouper, shuffle_rank};
 use wds_core::{Counters, Error, Kind, Options, Result, Sample, ShardList, Warning};
 
+use super::shrinking::Shrinking;
 use super::sort::Sorter;
-use super::{Observer, Unit, for_each_sample, local_path, pass_on_warnings, skip_or_fail};
+use super::{Observer, Unit, local_path, pass_on_warnings, skip_or_fail};
 use crate::staged::folder_of;
 use crate::{Writer, Written};
 
@@ -22,6 +23,8 @@ pub struct Repacking {
     pub renumber: bool,
     /// Where a sort keeps what does not fit in memory. By default, beside the new shards.
     pub temp_dir: Option<PathBuf>,
+    /// The images to encode anew.
+    pub images: Shrinking,
 }
 
 struct Output<'a> {
@@ -69,10 +72,13 @@ pub fn repack(
             (None, Location::Path(path)) => folder_of(&path).to_owned(),
             (None, _) => std::env::temp_dir(),
         };
-        write_sorted(shards, how.regroup, folder, &mut output)?
+        write_sorted(shards, how, folder, &mut output)?
     } else {
         let warn = |warning: &Warning| observer.warn(warning);
-        for_each_sample(shards, options, observer, warn, |sample| output.write_sample(sample))?
+        let mut reading = options.clone();
+        reading.memory_budget -= decoding_memory(how, options);
+        let source = (shards, &reading, decoding_memory(how, options));
+        how.images.for_each_sample(source, observer, warn, |sample| output.write_sample(sample))?
     };
     output.counters.add(&read);
     let written = output.writer.finish();
@@ -80,13 +86,18 @@ pub fn repack(
     Ok((written?, output.counters))
 }
 
+fn decoding_memory(how: &Repacking, options: &Options) -> u64 {
+    if how.images.fields.is_empty() { 0 } else { options.memory_budget / 3 }
+}
+
 fn write_sorted(
     shards: &ShardList,
-    regroup: bool,
+    how: &Repacking,
     folder: PathBuf,
     output: &mut Output,
 ) -> Result<Counters> {
     let (options, observer) = (output.options, output.observer);
+    let (regroup, decoding) = (how.regroup, decoding_memory(how, options));
     let mut reading = options.clone();
     // Reading ahead gains nothing from more, and the sort gains from the rest.
     reading.memory_budget = (options.memory_budget / 4).clamp(2_000_000, 32_000_000);
@@ -95,7 +106,7 @@ fn write_sorted(
         reading.fields.clear();
     }
     let mut sorter = Sorter::new(
-        options.memory_budget.saturating_sub(reading.memory_budget).max(1_000_000),
+        options.memory_budget.saturating_sub(reading.memory_budget + decoding).max(1_000_000),
         folder,
     );
     let warn = |warning: &Warning| {
@@ -104,15 +115,19 @@ fn write_sorted(
         }
     };
     let mut count = 0u64;
-    let mut counters = for_each_sample(shards, &reading, observer, warn, |sample| {
-        let rank = match (options.shuffle, regroup) {
-            (true, true) => shuffle_rank(options.seed, sample.key()),
-            (true, false) => shuffle_rank(options.seed, &count.to_le_bytes()),
-            (false, _) => 0,
-        };
-        count += 1;
-        sorter.push((rank, sample.key()), sample.fields().map(|field| (field.name(), field.data())))
-    })?;
+    let mut counters =
+        how.images.for_each_sample((shards, &reading, decoding), observer, warn, |sample| {
+            let rank = match (options.shuffle, regroup) {
+                (true, true) => shuffle_rank(options.seed, sample.key()),
+                (true, false) => shuffle_rank(options.seed, &count.to_le_bytes()),
+                (false, _) => 0,
+            };
+            count += 1;
+            sorter.push(
+                (rank, sample.key()),
+                sample.fields().map(|field| (field.name(), field.data())),
+            )
+        })?;
 
     observer.begin("writing", Some(count), Unit::Items);
     let mut regrouper = regroup.then(|| Regrouper::new(&options.in_stored_order())).transpose()?;

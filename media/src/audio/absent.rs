@@ -2,12 +2,18 @@
 
 use wds_core::Result;
 
-use super::column::{AudioColumn, Sound};
+use super::column::{AudioColumn, Span};
+use crate::dice::Dice;
 use crate::scratch::Shelf;
-use crate::value::built_without;
+use crate::value::{Value, built_without};
 
 pub(crate) type AudioShelf = Shelf<()>;
 
-pub(super) fn decode(_: &[u8], _: &AudioColumn, _: &AudioShelf) -> Result<(Sound, ())> {
+pub(crate) fn decode(
+    _: &AudioColumn,
+    _: (&[u8], Span, Dice),
+    _: bool,
+    _: &AudioShelf,
+) -> Result<Value> {
     Err(built_without("audio"))
 }

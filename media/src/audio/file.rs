@@ -1,173 +1,300 @@
-//! WAV, FLAC, MP3 and Ogg Vorbis to floats. The libraries pass over damage, so the frames are counted.
+//! Finds a sound's frames in its file. The libraries pass over damage, so the frames are counted.
 
-use std::borrow::Cow;
-use std::fmt::Display;
-use std::io::{Cursor, ErrorKind};
+use std::io::ErrorKind;
+use std::ops::Range;
 
-use symphonia::core::codecs::audio::well_known::{CODEC_ID_FLAC, CODEC_ID_MP3, CODEC_ID_VORBIS};
-use symphonia::core::codecs::audio::{AudioCodecParameters, AudioDecoderOptions};
+use symphonia::core::codecs::audio::AudioCodecId;
+use symphonia::core::codecs::audio::well_known::{
+    CODEC_ID_AAC, CODEC_ID_ADPCM_IMA_WAV, CODEC_ID_ADPCM_MS, CODEC_ID_FLAC, CODEC_ID_MP3,
+    CODEC_ID_OPUS, CODEC_ID_VORBIS,
+};
 use symphonia::core::errors::Error as Fault;
 use symphonia::core::formats::probe::Hint;
-use symphonia::core::formats::{FormatReader, Track, TrackType};
+use symphonia::core::formats::{FormatReader, SeekMode, SeekTo, Track, TrackType};
 use symphonia::core::io::MediaSourceStream;
-use wds_core::codec::bad_field;
-use wds_core::{Error, Result};
+use symphonia::core::packet::Packet;
+use symphonia::core::units::Timestamp;
+use wds_core::Result;
 
-use super::column::{AudioColumn, HIGHEST_RATE, Sound};
+use super::codecs::Codec;
+use super::column::HIGHEST_RATE;
+use super::errors::undecodable;
+use super::mended::Mended;
+use super::{mp4, sphere, wav};
+use crate::value::unknown_format;
 
-const KNOWN: &str = "wds decodes FLAC, MP3, Ogg Vorbis, and plain WAV of PCM, floats or ADPCM";
+const KNOWN: &str = "only WAV, FLAC, MP3, Ogg, M4A and SPHERE as sounds. If it is one of those, it is damaged or a rare kind";
+/// A lossy codec gives the right values once it has decoded so many frames.
+const WARM_UP: u64 = 48_000;
 
 /// A sound whose header has been read.
-struct Opened<'a> {
+pub(super) struct Sound<'a> {
+    file: Mended<'a>,
     reader: Box<dyn FormatReader + 'a>,
-    track: Track,
-    parameters: AudioCodecParameters,
-    rate: u32,
+    track: u32,
+    id: AudioCodecId,
+    codec: Codec,
+    pub rate: u32,
+    pub channels: usize,
+    /// The frames that the encoder has put before the sound, and those that it may have put after it.
+    lead_in: u64,
+    most_padding: u64,
     /// Its number of frames, if the header gives that for certain.
-    stated: Option<usize>,
-}
-
-fn open(bytes: &[u8]) -> Result<Opened<'_>> {
-    let stream = MediaSourceStream::new(Box::new(Cursor::new(bytes)), Default::default());
-    let probed = symphonia::default::get_probe().probe(
-        &Hint::new(),
-        stream,
-        Default::default(),
-        Default::default(),
-    );
-    let reader = probed.map_err(|_| {
-        bad_field(format!("this is another format, or its header is damaged: {KNOWN}"))
-    })?;
-    let track = reader
-        .default_track(TrackType::Audio)
-        .ok_or_else(|| undecodable("it has no audio track"))?
-        .clone();
-    let parameters = track
-        .codec_params
-        .as_ref()
-        .and_then(|parameters| parameters.audio())
-        .ok_or_else(|| undecodable(KNOWN))?
-        .clone();
-    let rate = parameters
-        .sample_rate
-        .filter(|rate| (1..=HIGHEST_RATE).contains(rate))
-        .ok_or_else(|| undecodable("its rate is out of range"))?;
-    // Without an encoder's own header, which also gives the delay, an MP3's count is an estimate.
-    let is_mp3 = parameters.codec == CODEC_ID_MP3;
-    let is_vorbis = parameters.codec == CODEC_ID_VORBIS;
-    let stated = match track.num_frames {
-        None if is_vorbis => return Err(undecodable("it is cut short or damaged")),
-        // This is where it ends, and a part of a broadcast begins late.
-        Some(end) if is_vorbis => {
-            Some(end.saturating_sub(track.start_ts.get().max(0) as u64) as usize)
-        }
-        count => count.filter(|_| !is_mp3 || track.delay.is_some()).map(|frames| frames as usize),
-    };
-    Ok(Opened { reader, track, parameters, rate, stated })
+    stated: Option<u64>,
+    /// Whether the place of any frame can be found without reading those before it.
+    can_seek: bool,
+    /// The next packet, if it has been looked at.
+    peeked: Option<Packet>,
+    pub frames: u64,
+    /// After which frame it has bytes that are no sound, and so may have lost some.
+    pub first_gap: Option<u64>,
 }
 
 /// How long a sound is. There is no answer if that takes more than the start that was given.
 pub fn seconds(bytes: &[u8], is_whole: bool) -> Result<Option<f64>> {
-    let mended = with_true_sizes(bytes);
     // Such a WAV file is as long as its bytes go, and Ogg tells its length at its end.
-    if !is_whole && (mended.is_some() || bytes.starts_with(b"OggS")) {
+    if !is_whole && (wav::with_true_sizes(bytes).is_some() || bytes.starts_with(b"OggS")) {
         return Ok(None);
     }
-    let Opened { mut reader, track, rate, stated, .. } = open(mended.as_deref().unwrap_or(bytes))?;
-    let mut frames = stated.unwrap_or(0) as u64;
-    if stated.is_none() && !is_whole {
-        return Ok(None);
-    }
-    while stated.is_none()
-        && let Some(packet) = next_packet(&mut *reader, track.id, false)?
-    {
-        frames += packet.dur.get() + packet.trim_start.get() + packet.trim_end.get();
-    }
-    Ok(Some(frames as f64 / f64::from(rate)))
+    let sound = Sound::open_start(bytes, is_whole)?;
+    let rate = f64::from(sound.rate);
+    let frames = if sound.stated.is_none() && is_whole {
+        Some(Sound::open(bytes)?.frames)
+    } else {
+        sound.stated
+    };
+    Ok(frames.map(|frames| frames as f64 / rate))
 }
 
-/// Before it decodes, it calls `make_room` with the bytes that the sound will take, and with its rate.
-pub(super) fn read<T>(
-    bytes: &[u8],
-    column: &AudioColumn,
-    make_room: impl FnOnce(u64, u32) -> T,
-) -> Result<(Sound, T)> {
-    let bytes = with_true_sizes(bytes).map_or_else(|| without_id3v1(bytes).into(), Cow::Owned);
-    let Opened { mut reader, track, parameters, rate, stated } = open(&bytes)?;
-    let stored_channels =
-        parameters.channels.as_ref().map_or(1, |channels| channels.count()).max(1);
-    let channels = if column.is_mono { 1 } else { stored_channels };
-    let (is_mp3, is_vorbis) =
-        (parameters.codec == CODEC_ID_MP3, parameters.codec == CODEC_ID_VORBIS);
-    column.check_length(stated.unwrap_or(0).saturating_mul(channels))?;
-    // An MP3 of 128 kbit/s has under three frames in each byte.
-    let frames =
-        stated.or(track.num_frames.map(|frames| frames as usize)).unwrap_or(3 * bytes.len());
-    let room =
-        make_room((4 * frames as u64).saturating_mul(channels as u64).min(column.limit), rate);
+impl<'a> Sound<'a> {
+    pub fn open(bytes: &'a [u8]) -> Result<Self> {
+        let mut sound = Self::open_start(bytes, true)?;
+        sound.peeked = sound.next_packet()?;
+        // A FLAC file that was cut without encoding it anew keeps the numbers of its packets.
+        sound.can_seek &= sound.peeked.as_ref().is_none_or(|packet| packet.pts.get() == 0);
+        sound.frames = match sound.stated.filter(|_| sound.can_seek) {
+            Some(stated) => stated,
+            None => sound.count(bytes)?,
+        };
+        Ok(sound)
+    }
 
-    // The library would cut an MP3 off at its count, even at an estimate.
-    let options = AudioDecoderOptions::default().gapless(!is_mp3);
-    let mut decoder = symphonia::default::get_codecs()
-        .make_audio_decoder(&parameters, &options)
-        .map_err(|_| undecodable(KNOWN))?;
-    let (mut samples, mut block) = (Vec::new(), Vec::<f32>::new());
-    while let Some(packet) = next_packet(&mut *reader, track.id, is_vorbis)? {
-        let decoded = decoder.decode(&packet).map_err(undecodable)?;
-        if decoded.num_planes() != stored_channels {
-            return Err(undecodable("its number of channels changes"));
+    fn open_start(bytes: &'a [u8], is_whole: bool) -> Result<Self> {
+        let file = match wav::with_true_sizes(bytes) {
+            Some(mended) => mended,
+            None if bytes.starts_with(sphere::MAGIC) => sphere::as_wav(bytes, is_whole)?,
+            None => Mended::new(Vec::new(), without_id3v1(bytes), false),
+        };
+        let reader = reader_of(&file).ok_or_else(|| unknown_format(bytes, KNOWN))?;
+        let track = reader.default_track(TrackType::Audio);
+        let (track, parameters) = track
+            .and_then(|track| Some((track, track.codec_params.as_ref()?.audio()?)))
+            .ok_or_else(|| undecodable("it has no audio track"))?;
+        let (id, codec) = (parameters.codec, Codec::new(parameters)?);
+        let channels = parameters.channels.as_ref().map_or(1, |channels| channels.count()).max(1);
+        let rate = parameters.sample_rate.filter(|rate| (1..=HIGHEST_RATE).contains(rate));
+        let rate = rate.ok_or_else(|| undecodable("its rate is out of range"))?;
+        let (coded_rate, channels) =
+            codec.form().filter(|_| id == CODEC_ID_AAC).unwrap_or((rate, channels));
+        if coded_rate != rate {
+            return Err(undecodable("this is HE-AAC, and wds takes only AAC-LC"));
         }
-        column.check_length(samples.len() + decoded.frames() * channels)?;
-        decoded.copy_to_vec_interleaved(&mut block);
-        if channels == stored_channels {
-            samples.extend_from_slice(&block);
-        } else {
-            samples.extend(
-                block
-                    .chunks_exact(stored_channels)
-                    .map(|frame| frame.iter().sum::<f32>() / stored_channels as f32),
-            );
+        let is_mp4 = is_mp4(bytes);
+        let lead_in = match id {
+            _ if is_mp4 => mp4::lead_in(bytes, rate).unwrap_or(0),
+            CODEC_ID_MP3 | CODEC_ID_OPUS => track.delay.unwrap_or(0).into(),
+            _ => 0,
+        };
+        let (is_ogg, stated) = (bytes.starts_with(b"OggS"), stated(track, id, (is_mp4, lead_in)));
+        if stated.is_none() && matches!(id, CODEC_ID_VORBIS | CODEC_ID_OPUS) {
+            return Err(undecodable("it is cut short or damaged"));
         }
+        let is_adpcm = matches!(id, CODEC_ID_ADPCM_IMA_WAV | CODEC_ID_ADPCM_MS);
+        Ok(Self {
+            track: track.id,
+            most_padding: match id {
+                // Anything more is a further file that was appended.
+                CODEC_ID_MP3 => track.padding.unwrap_or(0).into(),
+                CODEC_ID_OPUS | CODEC_ID_AAC => u64::MAX,
+                _ => 0,
+            },
+            can_seek: stated.is_some() && !(is_lossy(id) || is_adpcm || is_ogg || is_mp4),
+            file,
+            reader,
+            id,
+            codec,
+            rate,
+            channels,
+            lead_in,
+            stated,
+            peeked: None,
+            frames: 0,
+            first_gap: None,
+        })
     }
-    if let Some(stated) = stated.filter(|_| is_mp3) {
-        let [delay, padding] =
-            [track.delay, track.padding].map(|frames| frames.unwrap_or(0) as usize * channels);
-        samples.drain(..delay.min(samples.len()));
-        // Anything more is a further file that was appended.
-        if samples.len() <= stated * channels + padding {
-            samples.truncate(stated * channels);
-        }
-    }
-    let frames = samples.len() / channels;
-    match stated.filter(|stated| {
-        frames < *stated || (frames > *stated && parameters.codec == CODEC_ID_FLAC)
-    }) {
-        Some(stated) => {
-            Err(undecodable(format!("it has {frames} frames, and should have {stated}")))
-        }
-        None => Ok((Sound { samples, channels, rate }, room)),
-    }
-}
 
-fn next_packet(
-    reader: &mut dyn FormatReader,
-    track: u32,
-    marks_its_end: bool,
-) -> Result<Option<symphonia::core::packet::Packet>> {
-    loop {
-        match reader.next_packet() {
-            Ok(Some(packet)) if packet.track_id != track => {}
-            Err(Fault::IoError(error))
-                if error.kind() == ErrorKind::UnexpectedEof && !marks_its_end =>
+    /// Counts the frames in its packets, which costs far less than decoding them.
+    fn count(&mut self, mut unread: &[u8]) -> Result<u64> {
+        let (mut count, mut next_stamp) = (0u64, None);
+        // A bare stream of MP3 or AAC has neither numbers nor a count, so a hole shows only between its packets.
+        let is_bare = self.stated.is_none() && is_lossy(self.id) && !is_mp4(unread);
+        while let Some(packet) = self.next_packet()? {
+            let (stamp, frames) = (packet.pts.get(), self.frames_in(&packet));
+            if self.id == CODEC_ID_FLAC && next_stamp.is_some_and(|expected| expected != stamp) {
+                return Err(damaged_at(count));
+            }
+            if is_bare
+                && self.first_gap.is_none()
+                && has_gap_before(&packet.data, &mut unread)
+                && count > 0
             {
-                return Ok(None);
+                self.first_gap = Some(count);
             }
-            Err(Fault::ResetRequired) => {
-                return Err(undecodable("it is a chain of several streams"));
-            }
-            next => return next.map_err(undecodable),
+            (count, next_stamp) =
+                (count.saturating_add(frames), Some(stamp.saturating_add_unsigned(frames)));
+        }
+        self.rewind()?;
+        match (count.saturating_sub(self.lead_in), self.stated) {
+            (count, Some(stated)) if count < stated => Err(miscounted(count, stated)),
+            (count, Some(stated)) if count - stated <= self.most_padding => Ok(stated),
+            (count, _) => Ok(count),
         }
     }
+
+    /// Gives `each` the wanted frames, interleaved and in blocks.
+    pub fn read(mut self, wanted: Range<u64>, mut each: impl FnMut(&[f32])) -> Result<()> {
+        let (start, end) =
+            (wanted.start.saturating_add(self.lead_in), wanted.end.saturating_add(self.lead_in));
+        let warm_up = if is_lossy(self.id) { WARM_UP } else { 0 };
+        // A FLAC file that goes on past its count is damaged, or is two files.
+        let reads_all = self.id == CODEC_ID_FLAC && wanted.end == self.frames;
+        let (mut position, mut block) = (self.seek(start)?, Vec::new());
+        let mut is_cold = false;
+        while (position < end || reads_all)
+            && let Some(packet) = self.next_packet()?
+        {
+            if self.can_seek && packet.pts.get() != position as i64 {
+                return Err(damaged_at(position));
+            }
+            let after = position + self.frames_in(&packet);
+            if after + warm_up < start {
+                (position, is_cold) = (after, true);
+                continue;
+            }
+            match self.codec.decode(&packet, self.channels, &mut block) {
+                // These lack what earlier packets hold, and may give fewer frames.
+                _ if is_cold && after + warm_up / 2 < start => position = after,
+                Err(error) => return Err(error),
+                Ok(()) => {
+                    let frames = (block.len() / self.channels) as u64;
+                    let within = |frame: u64| {
+                        frame.saturating_sub(position).min(frames) as usize * self.channels
+                    };
+                    each(&block[within(start)..within(end)]);
+                    position += frames;
+                }
+            }
+        }
+        if position < end || (reads_all && position > end) {
+            return Err(miscounted(position.saturating_sub(self.lead_in), self.frames));
+        }
+        Ok(())
+    }
+
+    /// Goes to a packet at or before the frame, and returns where that begins.
+    fn seek(&mut self, frame: u64) -> Result<u64> {
+        if !self.can_seek || frame == 0 {
+            return Ok(0);
+        }
+        self.peeked = None;
+        let to = SeekTo::Timestamp { ts: Timestamp::new(frame as i64), track_id: self.track };
+        let reached =
+            self.reader.seek(SeekMode::Accurate, to).map(|seeked| seeked.actual_ts.get() as u64);
+        match reached {
+            Ok(reached) if reached <= frame => Ok(reached),
+            // The search can take bytes of the sound for the header of a packet.
+            _ => self.rewind().map(|()| 0),
+        }
+    }
+
+    fn rewind(&mut self) -> Result<()> {
+        self.reader = reader_of(&self.file).ok_or_else(|| undecodable("its header is damaged"))?;
+        Ok(())
+    }
+
+    /// As many as decoding it gives.
+    fn frames_in(&self, packet: &Packet) -> u64 {
+        match self.id {
+            CODEC_ID_VORBIS => packet.dur.get(),
+            // The library's durations for these go wrong at the end that a header states.
+            CODEC_ID_AAC => 1024,
+            CODEC_ID_MP3 if self.rate < 32_000 => 576,
+            CODEC_ID_MP3 => 1152,
+            _ => packet.dur.get() + packet.trim_start.get() + packet.trim_end.get(),
+        }
+    }
+
+    fn next_packet(&mut self) -> Result<Option<Packet>> {
+        if let Some(packet) = self.peeked.take() {
+            return Ok(Some(packet));
+        }
+        let marks_its_end = matches!(self.id, CODEC_ID_VORBIS | CODEC_ID_OPUS);
+        loop {
+            match self.reader.next_packet() {
+                Ok(Some(packet)) if packet.track_id != self.track => {}
+                Err(Fault::IoError(error))
+                    if error.kind() == ErrorKind::UnexpectedEof && !marks_its_end =>
+                {
+                    return Ok(None);
+                }
+                Err(Fault::ResetRequired) => {
+                    return Err(undecodable("it is a chain of several streams"));
+                }
+                next => return next.map_err(undecodable),
+            }
+        }
+    }
+}
+
+fn reader_of<'a>(file: &Mended<'a>) -> Option<Box<dyn FormatReader + 'a>> {
+    let stream = MediaSourceStream::new(Box::new(file.clone()), Default::default());
+    let probe = symphonia::default::get_probe();
+    probe.probe(&Hint::new(), stream, Default::default(), Default::default()).ok()
+}
+
+fn stated(track: &Track, id: AudioCodecId, (is_mp4, lead_in): (bool, u64)) -> Option<u64> {
+    let count = track.num_frames?;
+    match id {
+        // A file in fragments states 0.
+        _ if is_mp4 => count.checked_sub(lead_in).filter(|count| *count > 0),
+        // This is where it ends, and a part of a broadcast begins late.
+        CODEC_ID_VORBIS | CODEC_ID_OPUS => {
+            Some(count.saturating_sub(track.start_ts.get().max(0) as u64 + lead_in))
+        }
+        // Without an encoder's own header, which also gives the delay, the count is an estimate.
+        CODEC_ID_MP3 | CODEC_ID_AAC => track.delay.map(|_| count),
+        _ => Some(count),
+    }
+}
+
+fn is_mp4(bytes: &[u8]) -> bool {
+    bytes.get(4..8) == Some(b"ftyp")
+}
+
+/// Moves past a packet. Only its header, or a tag between two files, should come before it.
+fn has_gap_before(packet: &[u8], unread: &mut &[u8]) -> bool {
+    const LONGEST_HEADER: usize = 9;
+    let Some(start) = memchr::memmem::find(unread, packet) else { return true };
+    let skipped = unread.split_off(..start + packet.len()).unwrap_or_default();
+    start > LONGEST_HEADER && !skipped.starts_with(b"ID3") && !skipped.starts_with(b"TAG")
+}
+
+fn damaged_at(frame: u64) -> wds_core::Error {
+    undecodable(format!("it is damaged at frame {frame}"))
+}
+
+fn is_lossy(id: AudioCodecId) -> bool {
+    matches!(id, CODEC_ID_MP3 | CODEC_ID_VORBIS | CODEC_ID_OPUS | CODEC_ID_AAC)
 }
 
 /// Taggers add one to FLAC files too, whose last frame then fails its checksum.
@@ -178,28 +305,6 @@ fn without_id3v1(bytes: &[u8]) -> &[u8] {
     }
 }
 
-/// A program that writes a WAV file to a pipe cannot know its sizes, and states 0 or huge ones. Others
-/// leave the header out of the whole's size.
-fn with_true_sizes(wav: &[u8]) -> Option<Vec<u8>> {
-    const HUGE: usize = 0x7fff_0000;
-    let size_at =
-        |place: usize| Some(u32::from_le_bytes(*wav.get(place + 4..)?.first_chunk()?) as usize);
-    let (whole, mut chunk) = (size_at(0).filter(|_| wav.starts_with(b"RIFF"))?, 12);
-    while !wav.get(chunk..)?.starts_with(b"data") {
-        chunk += 8 + size_at(chunk)?.next_multiple_of(2);
-    }
-    let size = match size_at(chunk)? {
-        size if size >= HUGE || (size == 0 && whole <= chunk) => wav.len() - chunk - 8,
-        size if whole < chunk + size => size,
-        _ => return None,
-    };
-    let mut mended = wav.to_vec();
-    for (place, size) in [(0, chunk + size), (chunk, size)] {
-        mended[place + 4..place + 8].copy_from_slice(&u32::try_from(size).ok()?.to_le_bytes());
-    }
-    Some(mended)
-}
-
-pub(super) fn undecodable(cause: impl Display) -> Error {
-    bad_field(format!("this sound cannot be decoded: {cause}"))
+fn miscounted(frames: u64, stated: u64) -> wds_core::Error {
+    undecodable(format!("it has {frames} frames, and should have {stated}"))
 }

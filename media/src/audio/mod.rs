@@ -1,26 +1,28 @@
-//! Sounds. `column` says what is asked for, `file` decodes them, and `resample` changes their rate.
+//! Sounds. `column` says what is asked for, `file` decodes the frames that this needs, and `pipeline` resamples them.
 
+#[cfg(feature = "audio")]
+mod codecs;
 mod column;
 #[cfg(feature = "audio")]
+mod errors;
+#[cfg(feature = "audio")]
 mod file;
+#[cfg(feature = "audio")]
+mod mended;
+#[cfg(feature = "audio")]
+mod mp4;
+#[cfg(feature = "audio")]
+mod opus;
 #[cfg_attr(not(feature = "audio"), path = "absent.rs")]
+mod pipeline;
+#[cfg(feature = "audio")]
 mod resample;
-
-use wds_core::{Generator, Result};
+#[cfg(feature = "audio")]
+mod sphere;
+#[cfg(feature = "audio")]
+mod wav;
 
 pub(crate) use column::AudioColumn;
 #[cfg(feature = "audio")]
 pub use file::seconds;
-pub(crate) use resample::AudioShelf;
-
-use crate::value::Value;
-
-pub(crate) fn decode(
-    column: &AudioColumn,
-    (bytes, random): (&[u8], &mut Generator),
-    shelf: &AudioShelf,
-) -> Result<Value> {
-    // The whole sound takes scratch space until it is cropped.
-    let (sound, _scratch) = resample::decode(bytes, column, shelf)?;
-    column.crop(sound, random)
-}
+pub(crate) use pipeline::{AudioShelf, decode};

@@ -1,21 +1,27 @@
 //! Sounds at the wanted rate.
 
+use std::ops::Range;
+
 use rubato::audioadapter_buffers::direct::InterleavedSlice;
 use rubato::{Fft, FixedSync, Resampler, WindowFunction};
 use wds_core::Result;
 
-use super::column::{AudioColumn, Sound};
-use super::file::{read, undecodable};
-use crate::scratch::{Lent, Scratch, Shelf};
+use super::errors::undecodable;
+use crate::scratch::Scratch;
 
 const MOST_RESAMPLERS: usize = 8;
 
-pub(crate) type AudioShelf = Shelf<AudioScratch>;
+/// In frames a second.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) struct Rates {
+    pub from: u32,
+    pub to: u32,
+}
 
 #[derive(Default)]
 pub(crate) struct AudioScratch {
     /// By both rates and the channels. Making one takes longer than a short sound does.
-    resamplers: Vec<((u32, u32, usize), Fft<f32>)>,
+    resamplers: Vec<((Rates, usize), Fft<f32>)>,
 }
 
 impl Scratch for AudioScratch {
@@ -27,52 +33,61 @@ impl Scratch for AudioScratch {
     }
 }
 
-/// The whole sound at the column's rate, and the scratch space that answers for its memory.
-pub(super) fn decode<'a>(
-    bytes: &[u8],
-    column: &AudioColumn,
-    shelf: &'a AudioShelf,
-) -> Result<(Sound, Lent<'a, AudioScratch>)> {
-    let (sound, mut scratch) = read(bytes, column, |size, stored_rate| {
-        let rate = column.rate.filter(|rate| *rate != stored_rate).unwrap_or(0);
-        let resampled = (size / u64::from(stored_rate)).saturating_mul(rate.into());
-        shelf.lend(size + resampled.min(column.limit))
-    })?;
-    Ok((scratch.resample(sound, column)?, scratch))
+impl Rates {
+    /// The frames that so many stored ones become.
+    pub fn resampled(self, frames: u64) -> u64 {
+        frames.saturating_mul(self.to.into()).div_ceil(self.from.into())
+    }
+
+    /// Which of so many stored frames give a crop the values that resampling all of them would.
+    pub fn needed_for(self, crop: &Range<u64>, total: u64) -> Range<u64> {
+        if self.from == self.to {
+            return crop.clone();
+        }
+        let (block, made) = (self.block(), self.resampled(self.block()));
+        // A frame sounds into the blocks on both sides of its own.
+        let (first, end) = ((crop.start / made).saturating_sub(1), crop.end.div_ceil(made) + 1);
+        first * block..total.min(end.saturating_mul(block))
+    }
+
+    /// The stored frames that are resampled together.
+    fn block(self) -> u64 {
+        // The delay is half a block, and only a whole number of frames can be taken off.
+        let period = 2 * self.from / greatest_common_divisor(self.from, self.to);
+        1024u64.next_multiple_of(period.into())
+    }
 }
 
 impl AudioScratch {
-    fn resample(&mut self, sound: Sound, column: &AudioColumn) -> Result<Sound> {
-        let rate = column.rate.unwrap_or(sound.rate);
-        if rate == sound.rate || sound.samples.is_empty() {
-            return Ok(Sound { rate, ..sound });
+    pub(super) fn resample(
+        &mut self,
+        samples: Vec<f32>,
+        rates: Rates,
+        channels: usize,
+    ) -> Result<Vec<f32>> {
+        if rates.from == rates.to || samples.is_empty() {
+            return Ok(samples);
         }
-        let frames = sound.samples.len() / sound.channels;
-        let wanted = (frames as u64 * u64::from(rate)).div_ceil(sound.rate.into()) as usize;
-        column.check_length(wanted * sound.channels)?;
-        let input =
-            InterleavedSlice::new(&sound.samples, sound.channels, frames).map_err(undecodable)?;
-        let resampler = self.resampler((sound.rate, rate, sound.channels))?;
+        let frames = samples.len() / channels;
+        let input = InterleavedSlice::new(&samples, channels, frames).map_err(undecodable)?;
+        let resampler = self.resampler((rates, channels))?;
         let mut samples =
             resampler.process_all(&input, frames, None).map_err(undecodable)?.take_data();
-        samples.resize(wanted * sound.channels, 0.0);
-        Ok(Sound { samples, rate, ..sound })
+        samples.resize(rates.resampled(frames as u64) as usize * channels, 0.0);
+        Ok(samples)
     }
 
-    fn resampler(&mut self, key: (u32, u32, usize)) -> Result<&mut Fft<f32>> {
+    fn resampler(&mut self, key: (Rates, usize)) -> Result<&mut Fft<f32>> {
         if let Some(position) = self.resamplers.iter().position(|(known, _)| *known == key) {
             return Ok(&mut self.resamplers[position].1);
         }
-        let (from, to) = (key.0 as usize, key.1 as usize);
-        // The delay is half a block, and only a whole number of frames can be taken off.
-        let period = 2 * from / greatest_common_divisor(from, to);
-        let block = 1024usize.next_multiple_of(period);
+        let (rates, channels) = key;
         let made = Fft::new_custom(
-            from,
-            to,
-            block,
+            rates.from as usize,
+            rates.to as usize,
+            rates.block() as usize,
             1,
-            key.2,
+            channels,
             WindowFunction::BlackmanHarris2,
             FixedSync::Both,
         );
@@ -82,6 +97,6 @@ impl AudioScratch {
     }
 }
 
-fn greatest_common_divisor(one: usize, other: usize) -> usize {
+fn greatest_common_divisor(one: u32, other: u32) -> u32 {
     if other == 0 { one } else { greatest_common_divisor(other, one % other) }
 }

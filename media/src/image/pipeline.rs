@@ -1,16 +1,20 @@
-//! From an image's bytes to its tensor: decode what is needed, resize it, and lay it out.
+//! From an image's bytes to its tensor: decode what is needed, resize it, augment it, and lay it out.
 
 use fast_image_resize::images::{TypedImage, TypedImageRef};
 use fast_image_resize::pixels::{U8, U8x3, U8x4};
 use fast_image_resize::{FilterType, PixelTrait, ResizeAlg, ResizeOptions, Resizer};
-use wds_core::codec::bad_field;
-use wds_core::{Generator, Result};
+use wds_core::Result;
+use wds_core::codec::{Element, bad_field};
 
-use super::column::{Filter, ImageColumn};
-use super::geometry::{Region, Size};
+use super::augment::{Canvas, Levels};
+use super::column::{Filter, Order};
+use super::erasing::Floats;
+use super::layout::{Layout, flip};
 use super::pixels::Pixels;
 use super::request::{ImageScratch, Request};
-use super::{jpeg, pnm, whole};
+use super::{doubts, formats, labels};
+use crate::dice::Choice;
+use crate::placement::{Region, Size};
 use crate::scratch::Shelf;
 use crate::value::Value;
 
@@ -18,124 +22,132 @@ pub(crate) type ImageShelf = Shelf<ImageScratch>;
 
 /// The pixels go into `slot` if there is one, and otherwise into the value.
 pub(crate) fn decode(
-    column: &ImageColumn,
-    (bytes, random): (&[u8], &mut Generator),
+    bytes: &[u8],
+    order: Order,
     slot: Option<&mut [u8]>,
     shelf: &ImageShelf,
 ) -> Result<Value> {
-    let is_flipped = random.below(2) == 1 && column.flips;
-    let mut request = Request::new(column, random, shelf);
-    let mut scratch = match bytes {
-        [0xff, 0xd8, ..] => jpeg::decode(bytes, &mut request),
-        [0x89, b'P', b'N', b'G', ..] => whole::png(bytes, &mut request),
-        [b'R', b'I', b'F', b'F', _, _, _, _, b'W', b'E', b'B', b'P', ..] => {
-            whole::webp(bytes, &mut request)
-        }
-        [b'P', b'1'..=b'6', ..] => pnm::decode(bytes, &mut request),
-        _ => Err(bad_field("this is no JPEG, PNG, WebP or PPM image")),
-    }?;
-    let ImageScratch { pixels, resized, resizer } = &mut *scratch;
-    pixels.convert(column.channels)?;
-
-    let (shape, mut own) = (column.shape(request.output), Vec::new());
+    let (mut request, column) = (Request::new(order, shelf), order.column);
+    let mut scratch = formats::decode(bytes, &mut request)?;
+    let (size, mut own) = (request.placement.output, Vec::new());
+    let (element, shape) = (column.element, column.shape(size));
     let output = slot.unwrap_or_else(|| {
-        own.resize(column.element().bytes_for(&shape) as usize, 0);
+        own.resize(element.bytes_for(&shape) as usize, 0);
         &mut own
     });
-    if column.floats.is_empty() && !column.is_planar && !is_flipped && !pixels.is_padded {
-        column.resize(&request, pixels, output, resizer)?;
-    } else {
-        resized.resize(request.output.area() as usize * pixels.channels, 0);
-        column.resize(&request, pixels, resized, resizer)?;
-        let lay_out = match (pixels.channels, column.channels) {
-            (1, _) => ImageColumn::lay_out::<1, 1>,
-            (3, _) => ImageColumn::lay_out::<3, 3>,
-            (_, 3) => ImageColumn::lay_out::<4, 3>,
-            _ => ImageColumn::lay_out::<4, 4>,
-        };
-        lay_out(column, resized, request.output.width as usize, is_flipped, output);
+    let stored = (&scratch.pixels, &request.frame, &request.placement);
+    match element {
+        Element::Int32 => labels::write::<4>(column, stored, output),
+        Element::Uint16 => labels::write::<2>(column, stored, output),
+        _ => write_colours(&mut request, &mut scratch, output),
+    }?;
+    if let Some(erasing) = &column.erasing {
+        let (channels, is_planar) = (column.channels(), column.is_planar);
+        let image = Floats { bytes: output, element, size, channels, is_planar };
+        erasing.apply(image, &mut order.dice.of(Choice::Erasing));
     }
-    Ok(Value::new(column.element(), shape, own))
+    let (placement, doubt) = (Some(request.placement.into()), doubts::about(&request));
+    Ok(Value { placement, doubt, ..Value::new(element, shape, own) })
 }
 
-impl ImageColumn {
-    fn resize(
-        &self,
-        request: &Request,
-        pixels: &Pixels,
-        output: &mut [u8],
-        resizer: &mut Resizer,
-    ) -> Result<()> {
-        let Region { left, top, width, height } = request.region;
-        // Rounding must not take the region past the edge.
-        let within = |start: f64, length: f64, end: u32| length.min(f64::from(end) - start);
-        let options = ResizeOptions::new()
-            .crop(
-                left,
-                top,
-                within(left, width, pixels.size.width),
-                within(top, height, pixels.size.height),
-            )
-            .use_alpha(!pixels.is_padded)
-            .resize_alg(match self.filter {
-                Filter::Nearest => ResizeAlg::Nearest,
-                Filter::Bilinear => ResizeAlg::Convolution(FilterType::Bilinear),
-                Filter::Bicubic => ResizeAlg::Convolution(FilterType::CatmullRom),
-                Filter::Lanczos => ResizeAlg::Convolution(FilterType::Lanczos3),
-            });
-        let resize = match pixels.channels {
-            1 => resize_as::<U8>,
-            3 => resize_as::<U8x3>,
-            _ => resize_as::<U8x4>,
-        };
-        resize(pixels, (request.output, output), &options, resizer)
-            .ok_or_else(|| bad_field("this image cannot be resized"))
+fn write_colours(
+    request: &mut Request,
+    scratch: &mut ImageScratch,
+    output: &mut [u8],
+) -> Result<()> {
+    let ImageScratch { pixels, resized, resizer, bytes, floats } = scratch;
+    let (Order { column, dice, .. }, frame, placement) =
+        (request.order, request.frame, request.placement);
+    let changes =
+        column.augmenting.as_ref().map(|it| (it, it.draw(dice))).filter(|(_, it)| !it.is_empty());
+    pixels.convert(column.channels())?;
+    if changes.is_some() {
+        pixels.pad()?;
+    }
+    let is_as_resized = frame.is_plain() && !placement.is_flipped && !pixels.is_padded;
+    if is_as_resized && column.floats.is_empty() && !column.is_planar {
+        return resize(request, pixels, output, resizer);
+    }
+    resized.resize(frame.resized.area() as usize * pixels.channels, 0);
+    resize(request, pixels, resized, resizer)?;
+    match pixels.channels {
+        1 => arrange::<1>(request, resized, bytes),
+        3 => arrange::<3>(request, resized, bytes),
+        _ => arrange::<4>(request, resized, bytes),
     }
 
-    fn lay_out<const STRIDE: usize, const CHANNELS: usize>(
-        &self,
-        image: &mut [u8],
-        width: usize,
-        is_flipped: bool,
-        output: &mut [u8],
-    ) {
-        let pixels = image.as_chunks_mut::<STRIDE>().0;
-        if is_flipped {
-            pixels.chunks_exact_mut(width).for_each(<[_]>::reverse);
-        }
-        let planes = output.len() / CHANNELS;
-        match (&self.floats[..], self.is_planar) {
-            ([], false) => {
-                for (bytes, pixel) in output.as_chunks_mut::<CHANNELS>().0.iter_mut().zip(&*pixels)
-                {
-                    bytes.copy_from_slice(&pixel[..CHANNELS]);
-                }
+    let mut tables = Vec::new();
+    if let Some((augmenting, changes)) = changes {
+        let mut canvas =
+            Canvas { pixels: resized.as_chunks_mut().0, size: placement.output, bytes, floats };
+        match canvas.change((augmenting, &changes), || request.next_filter()) {
+            Some(levels) if column.floats.is_empty() => levels.apply(canvas.pixels),
+            Some(Levels(levels)) => {
+                let joined = |(floats, levels): (&[u32; 256], [u8; 256])| {
+                    levels.map(|it| floats[usize::from(it)])
+                };
+                tables.extend(column.floats.iter().zip(levels).map(joined));
             }
-            ([], true) => {
-                for (channel, plane) in output.chunks_exact_mut(planes).enumerate().take(CHANNELS) {
-                    plane.iter_mut().zip(&*pixels).for_each(|(byte, pixel)| *byte = pixel[channel]);
-                }
-            }
-            (tables, true) => {
-                for ((channel, plane), table) in
-                    output.chunks_exact_mut(planes).enumerate().take(CHANNELS).zip(tables)
-                {
-                    for (float, pixel) in plane.as_chunks_mut().0.iter_mut().zip(&*pixels) {
-                        *float = table[usize::from(pixel[channel])].to_le_bytes();
-                    }
-                }
-            }
-            (tables, false) => {
-                for (floats, pixel) in
-                    output.as_chunks_mut().0.as_chunks_mut::<CHANNELS>().0.iter_mut().zip(&*pixels)
-                {
-                    *floats = std::array::from_fn(|channel| {
-                        tables[channel][usize::from(pixel[channel])].to_le_bytes()
-                    });
-                }
-            }
+            None => {}
         }
     }
+    let floats = if tables.is_empty() { &column.floats } else { &tables };
+    let layout = Layout { floats, size: column.element.size(), is_planar: column.is_planar };
+    match (pixels.channels, column.channels()) {
+        (1, _) => layout.write::<1, 1>(resized, output),
+        (3, _) => layout.write::<3, 3>(resized, output),
+        (_, 1) => layout.write::<4, 1>(resized, output),
+        (_, 3) => layout.write::<4, 3>(resized, output),
+        _ => layout.write::<4, 4>(resized, output),
+    }
+    Ok(())
+}
+
+/// Turns, pads and flips the resized image.
+fn arrange<const STRIDE: usize>(request: &Request, image: &mut Vec<u8>, spare: &mut Vec<u8>) {
+    let Request { frame, placement, order, .. } = request;
+    if !frame.is_plain() {
+        spare.resize(placement.output.area() as usize * STRIDE, 0);
+        let (new, old) = (spare.as_chunks_mut::<STRIDE>().0, image.as_chunks::<STRIDE>().0);
+        new.fill(std::array::from_fn(|channel| order.column.fill[channel] as u8));
+        frame.visit(|place, [x, y]| new[place] = old[y * frame.resized.width as usize + x]);
+        std::mem::swap(image, spare);
+    }
+    if placement.is_flipped {
+        flip(image.as_chunks_mut::<STRIDE>().0, placement.output);
+    }
+}
+
+fn resize(
+    request: &Request,
+    pixels: &Pixels,
+    output: &mut [u8],
+    resizer: &mut Resizer,
+) -> Result<()> {
+    let Region { left, top, width, height } = request.frame.region;
+    // Rounding must not take the region past the edge.
+    let within = |start: f64, length: f64, end: u32| length.min(f64::from(end) - start);
+    let options = ResizeOptions::new()
+        .crop(
+            left,
+            top,
+            within(left, width, pixels.size.width),
+            within(top, height, pixels.size.height),
+        )
+        .use_alpha(!pixels.is_padded)
+        .resize_alg(match request.filter {
+            Filter::Nearest => ResizeAlg::Nearest,
+            Filter::Bicubic => ResizeAlg::Convolution(FilterType::CatmullRom),
+            Filter::Lanczos => ResizeAlg::Convolution(FilterType::Lanczos3),
+            _ => ResizeAlg::Convolution(FilterType::Bilinear),
+        });
+    let resize = match pixels.channels {
+        1 => resize_as::<U8>,
+        3 => resize_as::<U8x3>,
+        _ => resize_as::<U8x4>,
+    };
+    resize(pixels, (request.frame.resized, output), &options, resizer)
+        .ok_or_else(|| bad_field("this image cannot be resized"))
 }
 
 fn resize_as<P: PixelTrait>(

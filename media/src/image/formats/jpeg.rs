@@ -9,21 +9,28 @@ use mozjpeg_sys::{
     JWRN_HIT_MARKER, JWRN_HUFF_BAD_CODE, JWRN_JPEG_EOF, JWRN_MUST_RESYNC, jpeg_common_struct,
     jpeg_create_decompress, jpeg_crop_scanline, jpeg_decompress_struct, jpeg_destroy_decompress,
     jpeg_error_mgr, jpeg_has_multiple_scans, jpeg_mem_src, jpeg_progress_mgr, jpeg_read_header,
-    jpeg_read_scanlines, jpeg_skip_scanlines, jpeg_start_decompress, jpeg_std_error,
+    jpeg_read_scanlines, jpeg_save_markers, jpeg_skip_scanlines, jpeg_start_decompress,
+    jpeg_std_error,
 };
 use wds_core::Result;
 
 use super::coefficients::{Coefficients, Failure, map_if_large};
-use super::geometry::{Region, Size};
-use super::request::{Decoded, Request};
-use super::whole::damaged;
+use super::errors::{damaged, has_no_exact_values};
+use crate::image::request::{Decoded, Request};
+use crate::placement::{Region, Size};
 
+/// The marker that holds EXIF data.
+const APP1: c_int = 0xe1;
+const CUT_SHORT: &str = "it is cut short";
 /// Each scan of a progressive file is a pass over the whole image. Real files have about ten.
 const MOST_SCANS: c_int = 500;
 /// The colours at a cut edge differ, for want of their neighbours.
 const CHROMA_MARGIN: f64 = 2.0;
 
 pub(super) fn decode<'a>(bytes: &[u8], request: &mut Request<'a>) -> Result<Decoded<'a>> {
+    if request.wants_values() {
+        return Err(has_no_exact_values("JPEG"));
+    }
     // SAFETY: all zeros is the state of these C structs before they are set up.
     let (mut errors, mut progress, mut info): (
         jpeg_error_mgr,
@@ -45,12 +52,13 @@ pub(super) fn decode<'a>(bytes: &[u8], request: &mut Request<'a>) -> Result<Deco
             info.common.client_data = (&raw mut coefficients).cast();
             info.common.progress = &raw mut progress;
             jpeg_mem_src(&mut info, bytes.as_ptr(), bytes.len() as _);
-            read(&mut info, bytes.ends_with(b"\xff\xd9"), request)
+            read(&mut info, bytes, request)
         }
     }));
     // SAFETY: libjpeg allows this in any state, after an error too.
     unsafe { jpeg_destroy_decompress(&mut info) };
     outcome.unwrap_or_else(|cause| match cause.downcast::<Failure>() {
+        Ok(_) if errors.num_warnings > 0 => Err(damaged("JPEG")(CUT_SHORT)),
         Ok(failure) => Err(damaged("JPEG")(failure.0)),
         Err(panic) => resume_unwind(panic),
     })
@@ -60,11 +68,23 @@ pub(super) fn decode<'a>(bytes: &[u8], request: &mut Request<'a>) -> Result<Deco
 /// `info` has its source and its [`Coefficients`], and nothing has been read.
 unsafe fn read<'a>(
     info: &mut jpeg_decompress_struct,
-    has_end: bool,
+    bytes: &[u8],
     request: &mut Request<'a>,
 ) -> Result<Decoded<'a>> {
-    // SAFETY: this is the first step that libjpeg expects.
-    unsafe { jpeg_read_header(info, 1) };
+    // A file that may be cut short is read to its end, so that it is an error for every crop.
+    let reads_all = request.order.is_thorough || !bytes.ends_with(b"\xff\xd9");
+    // SAFETY: these are the first steps that libjpeg expects, and it has then filled in the list of markers.
+    unsafe {
+        jpeg_save_markers(info, APP1, u16::MAX.into());
+        jpeg_read_header(info, 1);
+        let markers = std::iter::successors(info.marker_list.as_ref(), |it| it.next.as_ref());
+        let mut contents =
+            markers.map(|it| std::slice::from_raw_parts(it.data, it.data_length as usize));
+        contents
+            .find(|it| it.starts_with(b"Exif"))
+            .into_iter()
+            .for_each(|it| request.note_exif(it));
+    }
     request.settle(
         Size { width: info.image_width, height: info.image_height },
         info.num_components as usize,
@@ -75,7 +95,8 @@ unsafe fn read<'a>(
         1 => JCS_GRAYSCALE,
         _ => JCS_EXT_RGBA,
     };
-    let (Region { left, top, width, height }, output) = (request.region, request.output);
+    let (Region { left, top, width, height }, output) =
+        (request.frame.region, request.frame.resized);
     let shrinks_by = [width / f64::from(output.width), height / f64::from(output.height)];
     let reduction = [8, 4, 2]
         .into_iter()
@@ -83,7 +104,7 @@ unsafe fn read<'a>(
         .unwrap_or(1);
     (info.scale_num, info.scale_denom) = (1, reduction);
     // SAFETY: the header has been read.
-    let mut scratch = unsafe { make_room(info, has_end, request) };
+    let mut scratch = unsafe { make_room(info, reads_all, request) };
     let pixels = &mut scratch.pixels;
     // SAFETY: the header has been read.
     unsafe { jpeg_start_decompress(info) };
@@ -97,8 +118,7 @@ unsafe fn read<'a>(
     };
     let (mut first_column, mut columns) = needed(left, width, shrinks_by[0], info.output_width);
     let (first_row, mut rows) = needed(top, height, shrinks_by[1], info.output_height);
-    if !has_end {
-        // A file that is cut short is then an error for every crop.
+    if reads_all {
         rows = info.output_height - first_row;
     }
     // SAFETY: decompression has started, and the region lies within the output.
@@ -120,11 +140,15 @@ unsafe fn read<'a>(
             count => unread = &mut unread[count as usize..],
         }
     }
+    // SAFETY: all the input that the rows need has been read.
+    if unsafe { has_lost_pixels(info, bytes) } {
+        return Err(damaged("JPEG")(CUT_SHORT));
+    }
     if is_cmyk {
-        pixels.leave_cmyk()?;
+        pixels.leave_cmyk(|light| light)?;
     }
     pixels.is_padded = !is_cmyk && request.channels() == 3;
-    request.region = Region {
+    request.frame.region = Region {
         left: left - f64::from(first_column),
         top: top - f64::from(first_row),
         width,
@@ -133,13 +157,35 @@ unsafe fn read<'a>(
     Ok(scratch)
 }
 
+/// Whether a file without an end marker lacks more than that. A scan that is cut short fails by itself,
+/// unless it is arithmetic, but whole scans can be missing unnoticed.
+///
+/// # Safety
+/// Decompression has started.
+unsafe fn has_lost_pixels(info: &jpeg_decompress_struct, bytes: &[u8]) -> bool {
+    let count = info.num_components as usize;
+    // The binding hides the field that says so, and only headers can hold these markers.
+    let is_arithmetic = || bytes.windows(2).any(|pair| matches!(pair, [0xff, 0xc9 | 0xca]));
+    // SAFETY: libjpeg has an entry for each component, and in a progressive file one row of 64 precisions for each.
+    unsafe {
+        let components = std::slice::from_raw_parts(info.comp_info, count);
+        let precisions = info.coef_bits.cast::<c_int>();
+        let is_coarse =
+            || std::slice::from_raw_parts(precisions, 64 * count).iter().any(|bits| *bits != 0);
+        (*info.common.err).num_warnings > 0
+            && (is_arithmetic()
+                || components.iter().any(|component| component.quant_table.is_null())
+                || (!precisions.is_null() && is_coarse()))
+    }
+}
+
 /// Scratch space for the region, and for all coefficients of a file that comes in several scans.
 ///
 /// # Safety
 /// The header has been read, and `info` has its [`Coefficients`].
 unsafe fn make_room<'a>(
     info: &mut jpeg_decompress_struct,
-    has_end: bool,
+    reads_all: bool,
     request: &Request<'a>,
 ) -> Decoded<'a> {
     /// A region grows to whole blocks, and by the filter's reach.
@@ -155,9 +201,9 @@ unsafe fn make_room<'a>(
     let coefficients = if has_scans { blocks.sum::<u64>() * 128 } else { 0 };
     // SAFETY: the caller has promised this.
     unsafe { map_if_large(&mut info.common, coefficients) };
-    let rows = if has_end { request.region.height as u32 } else { stored.height };
+    let rows = if reads_all { stored.height } else { request.frame.region.height as u32 };
     let [width, height] =
-        [request.region.width as u32, rows].map(|length| length / info.scale_denom + MARGIN);
+        [request.frame.region.width as u32, rows].map(|length| length / info.scale_denom + MARGIN);
     let channels = if info.out_color_space == JCS_GRAYSCALE { 1 } else { 4 };
     request.scratch(Size { width, height }, channels, coefficients)
 }
@@ -182,17 +228,16 @@ unsafe extern "C-unwind" fn fail(info: &mut jpeg_common_struct) {
     resume_unwind(Box::new(Failure(text.into_owned())))
 }
 
-/// libjpeg would go on with grey or wrong pixels after these. Its other warnings concern no pixel.
+/// Fails where libjpeg would go on with grey or wrong pixels, and counts only a missing end as a warning.
+/// Its other warnings concern no pixel.
 unsafe extern "C-unwind" fn judge_warning(info: &mut jpeg_common_struct, level: c_int) {
     // SAFETY: `err` is the manager that `decode` set, and libjpeg passes its own `info`.
     unsafe {
-        if level < 0
-            && matches!(
-                (*info.err).msg_code,
-                JWRN_JPEG_EOF | JWRN_HIT_MARKER | JWRN_HUFF_BAD_CODE | JWRN_MUST_RESYNC
-            )
-        {
-            fail(info);
+        match (*info.err).msg_code {
+            _ if level >= 0 => {}
+            JWRN_JPEG_EOF => (*info.err).num_warnings = 1,
+            JWRN_HIT_MARKER | JWRN_HUFF_BAD_CODE | JWRN_MUST_RESYNC => fail(info),
+            _ => {}
         }
     }
 }
