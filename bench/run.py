@@ -15,6 +15,7 @@ import groups
 import growth
 import network
 import reading
+import recipes
 import training
 import workloads
 import writing
@@ -45,6 +46,8 @@ def main() -> None:
     parts["scale"] = partial(epochs.scale, data["text"], programs)
     parts["mixing"] = partial(epochs.mixing, data["text"], programs)
     parts["decode"] = partial(decoding.crops, data["photo"], programs)
+    parts["augment"] = partial(recipes.augmented, data["photo"], programs)
+    parts["sounds"] = partial(recipes.sounds, data["text"], programs)
     parts["python"] = partial(from_python.iterate, [data["photo"], data["text"]])
     parts["network"] = partial(network.stream, data["photo"], programs)
     parts["node"] = partial(browser.package, data["text"])
