@@ -146,6 +146,11 @@ def test_resizing_and_centre_crops_are_within_the_tolerance(kind, method, tmp_pa
             apart = differences(image, expected(pillow(file)))
             assert apart.mean() <= (0.3 if kind == "PNG" else 2.5), settings
             assert kind == "JPEG" or method != "bilinear" or apart.max() <= 2, settings
+        if "crop=none" in settings:
+            # Where it squeezes, Pillow may begin with the other axis.
+            continue
+        exact = decoded(tmp_path, "png", files, f"({settings}, filter={method}, exact)")["x"]
+        assert differences(exact, np.stack([expected(pillow(file)) for file in files])).mean() <= 0.03, settings
 
 
 def test_a_region_of_a_jpeg_is_that_region_of_the_whole(tmp_path):

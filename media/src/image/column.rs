@@ -27,6 +27,8 @@ pub(crate) struct ImageColumn {
     pub reports: bool,
     /// Without one, it is bilinear.
     pub(super) filter: Option<Filter>,
+    /// Whether to resize as Pillow does, and not in the fastest way.
+    pub(super) is_exact: bool,
     pub(super) mode: Mode,
     pub element: Element,
     pub(super) is_planar: bool,
@@ -115,6 +117,7 @@ impl ImageColumn {
             orients: settings.switch("orient")? || leader.is_some_and(|leader| leader.orients),
             reports: settings.switch("report")?,
             filter: filter(settings)?,
+            is_exact: settings.switch("exact")?,
             mode,
             element,
             is_planar: settings

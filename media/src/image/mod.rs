@@ -22,6 +22,8 @@ mod pipeline;
 mod pixels;
 #[cfg(feature = "images")]
 mod request;
+#[cfg(feature = "images")]
+mod resize;
 
 pub(crate) use column::{ImageColumn, Order};
 pub(crate) use pipeline::{ImageShelf, decode};

@@ -1,20 +1,16 @@
 //! From an image's bytes to its tensor: decode what is needed, resize it, augment it, and lay it out.
 
-use fast_image_resize::images::{TypedImage, TypedImageRef};
-use fast_image_resize::pixels::{U8, U8x3, U8x4};
-use fast_image_resize::{FilterType, PixelTrait, ResizeAlg, ResizeOptions, Resizer};
 use wds_core::Result;
-use wds_core::codec::{Element, bad_field};
+use wds_core::codec::Element;
 
 use super::augment::{Canvas, Levels};
-use super::column::{Filter, Order};
+use super::column::Order;
 use super::erasing::Floats;
 use super::layout::{Layout, flip};
-use super::pixels::Pixels;
 use super::request::{ImageScratch, Request};
+use super::resize::resize;
 use super::{doubts, formats, labels};
 use crate::dice::Choice;
-use crate::placement::{Region, Size};
 use crate::scratch::Shelf;
 use crate::value::Value;
 
@@ -66,10 +62,10 @@ fn write_colours(
     }
     let is_as_resized = frame.is_plain() && !placement.is_flipped && !pixels.is_padded;
     if is_as_resized && column.floats.is_empty() && !column.is_planar {
-        return resize(request, pixels, output, resizer);
+        return resize(request, pixels, output, (resizer, bytes));
     }
     resized.resize(frame.resized.area() as usize * pixels.channels, 0);
-    resize(request, pixels, resized, resizer)?;
+    resize(request, pixels, resized, (resizer, bytes))?;
     match pixels.channels {
         1 => arrange::<1>(request, resized, bytes),
         3 => arrange::<3>(request, resized, bytes),
@@ -116,49 +112,4 @@ fn arrange<const STRIDE: usize>(request: &Request, image: &mut Vec<u8>, spare: &
     if placement.is_flipped {
         flip(image.as_chunks_mut::<STRIDE>().0, placement.output);
     }
-}
-
-fn resize(
-    request: &Request,
-    pixels: &Pixels,
-    output: &mut [u8],
-    resizer: &mut Resizer,
-) -> Result<()> {
-    let Region { left, top, width, height } = request.frame.region;
-    // Rounding must not take the region past the edge.
-    let within = |start: f64, length: f64, end: u32| length.min(f64::from(end) - start);
-    let options = ResizeOptions::new()
-        .crop(
-            left,
-            top,
-            within(left, width, pixels.size.width),
-            within(top, height, pixels.size.height),
-        )
-        .use_alpha(!pixels.is_padded)
-        .resize_alg(match request.filter {
-            Filter::Nearest => ResizeAlg::Nearest,
-            Filter::Bicubic => ResizeAlg::Convolution(FilterType::CatmullRom),
-            Filter::Lanczos => ResizeAlg::Convolution(FilterType::Lanczos3),
-            _ => ResizeAlg::Convolution(FilterType::Bilinear),
-        });
-    let resize = match pixels.channels {
-        1 => resize_as::<U8>,
-        3 => resize_as::<U8x3>,
-        _ => resize_as::<U8x4>,
-    };
-    resize(pixels, (request.frame.resized, output), &options, resizer)
-        .ok_or_else(|| bad_field("this image cannot be resized"))
-}
-
-fn resize_as<P: PixelTrait>(
-    pixels: &Pixels,
-    (size, output): (Size, &mut [u8]),
-    options: &ResizeOptions,
-    resizer: &mut Resizer,
-) -> Option<()> {
-    let source =
-        TypedImageRef::<P>::from_buffer(pixels.size.width, pixels.size.height, pixels.data())
-            .ok()?;
-    let mut target = TypedImage::<P>::from_buffer(size.width, size.height, output).ok()?;
-    resizer.resize_typed(&source, &mut target, options).ok()
 }

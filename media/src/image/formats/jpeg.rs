@@ -101,6 +101,7 @@ unsafe fn read<'a>(
     let reduction = [8, 4, 2]
         .into_iter()
         .find(|by| shrinks_by[0].min(shrinks_by[1]) >= f64::from(*by))
+        .filter(|_| !request.order.column.is_exact)
         .unwrap_or(1);
     (info.scale_num, info.scale_denom) = (1, reduction);
     // SAFETY: the header has been read.
