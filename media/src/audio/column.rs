@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use wds_core::codec::{Element, bad_field};
-use wds_core::{Generator, Result};
+use wds_core::{Bytes, Generator, Result};
 
 use crate::spec::Settings;
 use crate::value::{Value, check_size};
@@ -147,22 +147,27 @@ impl AudioColumn {
     }
 
     /// From the interleaved frames of the crop.
-    pub(super) fn value(&self, samples: &[f32], channels: usize, rate: u32) -> Result<Value> {
+    pub(super) fn value(&self, mut samples: Vec<f32>, channels: usize, rate: u32) -> Result<Value> {
         let wrapped = self.length.filter(|_| self.wraps && !samples.is_empty());
         let frames = wrapped.map_or(samples.len() / channels, |length| length as usize);
         self.check_length(frames as u64, channels)?;
-        let mut data = Vec::with_capacity(frames * channels);
-        while data.len() < frames * channels {
-            let count = samples.len().min(frames * channels - data.len());
-            data.extend(samples[..count].iter().map(|sample| sample.to_le_bytes()));
+        while samples.len() < frames * channels {
+            samples.extend_from_within(..samples.len().min(frames * channels - samples.len()));
         }
-        Ok(Value {
-            rate,
-            ..Value::new(Element::Float32, self.shape(frames, channels), data.into_flattened())
-        })
+        samples.shrink_to_fit();
+        let data = Bytes::from_owner(Floats(samples));
+        Ok(Value { rate, ..Value::new(Element::Float32, self.shape(frames, channels), data) })
     }
 
     pub(super) fn check_length(&self, frames: u64, channels: usize) -> Result<()> {
         check_size(|| "this sound".into(), frames.saturating_mul(4 * channels as u64), self.limit)
+    }
+}
+
+struct Floats(Vec<f32>);
+
+impl AsRef<[u8]> for Floats {
+    fn as_ref(&self) -> &[u8] {
+        bytemuck::cast_slice(&self.0)
     }
 }

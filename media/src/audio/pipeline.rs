@@ -39,7 +39,8 @@ pub(crate) fn decode(
 
     let held = frames + if rates.from == rates.to { 0 } else { made };
     let mut scratch = shelf.lend(4 * channels as u64 * held);
-    let mut samples = Vec::new();
+    // A damaged header can state far more frames than there are.
+    let mut samples = Vec::with_capacity((frames as usize * channels).min(1 << 20));
     sound.read(segment.start + needed.start..segment.start + needed.end, |block| {
         if channels == stored_channels {
             return samples.extend_from_slice(block);
@@ -47,8 +48,8 @@ pub(crate) fn decode(
         let mean = |frame: &[f32]| frame.iter().sum::<f32>() / stored_channels as f32;
         samples.extend(block.chunks_exact(stored_channels).map(mean));
     })?;
-    let samples = scratch.resample(samples, rates, channels)?;
-    let skipped = (crop.start - rates.resampled(needed.start)) as usize;
-    let kept = &samples[skipped * channels..][..(crop.end - crop.start) as usize * channels];
-    column.value(kept, channels, rates.to)
+    let mut samples = scratch.resample(samples, rates, channels)?;
+    samples.drain(..(crop.start - rates.resampled(needed.start)) as usize * channels);
+    samples.truncate((crop.end - crop.start) as usize * channels);
+    column.value(samples, channels, rates.to)
 }
