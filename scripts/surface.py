@@ -78,7 +78,8 @@ def rust_items(docs: Path) -> Iterator[str]:
 
 def python_items() -> Iterator[str]:
     modules = [ast.parse(file.read_text()) for file in PACKAGE.glob("*.py*") if file.suffix in (".py", ".pyi")]
-    lists = [ast.parse((PACKAGE / name).read_text()).body for name in ("__init__.py", "beam.py", "transformers.py")]
+    public_modules = [file.name for file in PACKAGE.glob("[a-z]*.py")] + ["__init__.py"]
+    lists = [ast.parse((PACKAGE / name).read_text()).body for name in public_modules]
     assigned = [node for body in lists for node in body if isinstance(node, ast.Assign)]
     public = {name for node in assigned if "__all__" in ast.dump(node) for name in ast.literal_eval(node.value)}
     defined = {n.name: n for module in modules for n in module.body if isinstance(n, ast.FunctionDef | ast.ClassDef)}

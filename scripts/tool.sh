@@ -15,6 +15,7 @@ wasm_rust_version=1.96.0
 torch_version=2.13.0
 torchvision_version=0.28.0
 wids_version=0.1.11
+xla_version=2.9.0
 seaweedfs_version=4.18
 mkdir -p "$tools"
 # Most modules of these packages are never imported, so Python compiles them on first use.
@@ -88,6 +89,14 @@ python_torch() {
   echo "$folder/bin/python"
 }
 
+# The folder with some files of a model on the Hugging Face Hub.
+model() {
+  local folder=$tools/${1#*/}
+  local fetch='import sys, huggingface_hub as hub; hub.snapshot_download(sys.argv[2], local_dir=sys.argv[1], allow_patterns=sys.argv[3:])'
+  [ -e "$folder/whole" ] || { "$(python_torch)" -c "$fetch" "$folder" "$@" >&2 && touch "$folder/whole"; } || return
+  echo "$folder"
+}
+
 # The tools and libraries of wasm/, which Node wants beside the sources.
 node_modules() {
   local folder=$root/wasm/node_modules npm
@@ -120,22 +129,40 @@ case ${1:?name a tool} in
     python=$(python_torch)
     requirements=$root/python/tests/requirements.txt
     mark=${python%/bin/python}/frameworks-$(cksum <"$requirements" | cut -d' ' -f1)
-    [ -e "$mark" ] || { "$python" -m pip "${pip_install[@]}" --requirement "$requirements" >&2 && touch "$mark"; }
+    if [ ! -e "$mark" ]; then
+      "$python" -m pip "${pip_install[@]}" --requirement "$requirements" >&2
+      # SpeechBrain imports torchaudio, whose optional extensions would need CUDA.
+      rm -f "${python%/bin/python}"/lib/python3*/site-packages/torchaudio/lib/*.so
+      touch "$mark"
+    fi
     echo "$python"
     ;;
-  python-group-peers)
-    python=$(python_torch)
-    "$python" -m pip "${pip_install[@]}" --requirement "$root/bench/group-requirements.txt" >&2
-    echo "$python"
-    ;;
-  distilgpt2)
-    folder=$tools/distilgpt2
-    fetch='import sys, huggingface_hub as hub; hub.snapshot_download(sys.argv[1], local_dir=sys.argv[2], allow_patterns=sys.argv[3:])'
-    [ -e "$folder/whole" ] || {
-      "$(python_torch)" -c "$fetch" distilbert/distilgpt2 "$folder" model.safetensors config.json 'token*.json' >&2 &&
-        touch "$folder/whole"
+  python-xla)
+    # torch_xla is built for one version of PyTorch.
+    folder=$tools/torch-xla-$xla_version
+    [ -e "$folder/complete" ] || {
+      micromamba create --quiet --yes --no-pyc --prefix "$folder" --channel conda-forge \
+        python=3.11 "pytorch=${xla_version%.*}=cpu_generic*" nomkl pip numpy >&2 &&
+        "$folder/bin/python" -m pip "${pip_install[@]}" "torch-xla==$xla_version" >&2 && touch "$folder/complete"
     }
+    echo "$folder/bin/python"
+    ;;
+  python-torch-peers)
+    python=$("$0" python-frameworks)
+    "$python" -m pip "${pip_install[@]}" --requirement "$root/bench/torch-requirements.txt" >&2
+    echo "$python"
+    ;;
+  old-webdataset)
+    # The last that open_clip 3 works with.
+    folder=$tools/webdataset-0.2.86
+    [ -d "$folder" ] || "$(python_torch)" -m pip "${pip_install[@]}" --no-deps --target "$folder" webdataset==0.2.86 >&2
     echo "$folder"
+    ;;
+  distilgpt2) model distilbert/distilgpt2 model.safetensors config.json 'token*.json' ;;
+  resnet18) model timm/resnet18.a1_in1k model.safetensors ;;
+  photos)
+    python=$(python_environment "$root/tests/requirements.txt")
+    "$python/python" -c 'import skimage.data; print(skimage.data.__path__[0])'
     ;;
   maturin)
     folder=$(python_environment "$root/python/requirements.txt")

@@ -75,7 +75,7 @@ pub use parser::{Parser, Pulled};
 pub use plan::is_saved_plan;
 pub use plan::{Footprint, Grouped, Plan, PlannedBatch, Share};
 #[doc(hidden)]
-pub use sample::Piece;
+pub use sample::{Attachment, Piece};
 pub use sample::{Field, Sample};
 pub use source::{Shard, ShardList};
 #[doc(hidden)]

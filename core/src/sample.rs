@@ -1,8 +1,10 @@
 //! Samples, and the storage that neighbouring samples share.
 
+use std::any::Any;
 use std::ffi::CStr;
 use std::fmt;
 use std::ops::Range;
+use std::panic::RefUnwindSafe;
 use std::sync::Arc;
 
 use bytes::Bytes;
@@ -24,7 +26,12 @@ pub(crate) struct Store {
     pub streamed: Option<Box<Streamed>>,
     /// If its sample is joined from these, its payloads are all of theirs, counted end to end.
     parts: Vec<Sample>,
+    attachment: Option<Attachment>,
 }
+
+/// What a binding's map has made of a sample, and what no field could hold.
+#[doc(hidden)]
+pub type Attachment = Box<dyn Any + Send + Sync + RefUnwindSafe>;
 
 /// How a sample stands to a large member that is delivered in pieces.
 pub(crate) enum Streamed {
@@ -67,6 +74,7 @@ impl Store {
             fields: SmallVec::new(),
             streamed: None,
             parts: Vec::new(),
+            attachment: None,
         }
     }
 
@@ -241,6 +249,20 @@ impl Sample {
         }
         store.add_sample(self.key(), self.index_in_shard(), self.offset());
         store.into_samples().next().unwrap_or_else(|| self.clone())
+    }
+
+    /// For a sample that [`with_fields`](Self::with_fields) has just made. `size` counts toward its memory.
+    #[doc(hidden)]
+    pub fn attach(&mut self, attachment: Attachment, size: u64) {
+        if let Some(store) = Arc::get_mut(&mut self.store) {
+            (store.attachment, self.memory) = (Some(attachment), self.memory.saturating_add(size));
+        }
+    }
+
+    /// What was attached to it, if that is of this type.
+    #[doc(hidden)]
+    pub fn attachment<T: Any>(&self) -> Option<&T> {
+        <dyn Any>::downcast_ref(self.store.attachment.as_deref()?)
     }
 
     /// The fields of all these parts, with their places in a sample that is joined from them.

@@ -347,6 +347,18 @@ impl Column {
 }
 
 impl Content {
+    pub fn decoder(&self) -> &'static str {
+        match self {
+            Self::Integer(_) => "integer",
+            Self::Float(_) => "float",
+            Self::Text => "text",
+            Self::Bytes(_) => "bytes",
+            Self::Array(_) => "array",
+            Self::Image(_) => "image",
+            Self::Audio(_) => "audio",
+        }
+    }
+
     fn fill(&self, settings: &mut Settings) -> Result<Number> {
         let usual = match self {
             Self::Image(image) => return Ok(image.padding()),

@@ -76,9 +76,11 @@ impl Decoder {
         self.allocator = allocator;
     }
 
-    /// The fields that its columns can come from.
-    pub fn fields(&self) -> impl Iterator<Item = &str> {
-        self.usual_columns().iter().flat_map(|column| &column.alternatives).map(String::as_str)
+    /// The fields that its columns can come from, each with the name of its decoder.
+    pub fn fields(&self) -> impl Iterator<Item = (&str, &'static str)> {
+        self.usual_columns().iter().flat_map(|column| {
+            column.alternatives.iter().map(|field| (field.as_str(), column.content.decoder()))
+        })
     }
 
     /// Whether batches would come out as they go in.

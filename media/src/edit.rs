@@ -1,6 +1,6 @@
 //! What a caller's map may do to a sample.
 
-use wds_core::{Error, Kind, Result, Sample};
+use wds_core::{Attachment, Error, Kind, Result, Sample};
 
 /// A function of the caller's that sees each sample before it is decoded, on any thread.
 pub type Map = Box<dyn Fn(&Sample, &mut Edit) -> Result<()> + Send + Sync>;
@@ -12,6 +12,7 @@ pub struct Edit {
     changes: Vec<(Vec<u8>, Option<Vec<u8>>)>,
     is_dropped: bool,
     failure: Option<String>,
+    attachment: Option<(Attachment, u64)>,
 }
 
 impl Edit {
@@ -40,6 +41,12 @@ impl Edit {
         self.failure = Some(reason.into());
     }
 
+    /// Has the sample carry a value of so many bytes into its batch. A later map that changes the sample drops it.
+    #[doc(hidden)]
+    pub fn attach(&mut self, attachment: Attachment, size: u64) {
+        self.attachment = Some((attachment, size));
+    }
+
     fn change(&mut self, name: &[u8], bytes: Option<Vec<u8>>) {
         if name.is_empty() || name.contains(&0) {
             return self.fail("a field's name is empty or holds a zero byte");
@@ -51,7 +58,8 @@ impl Edit {
 
 /// Nothing if the map drops the sample.
 pub(crate) fn apply(map: &Map, sample: Sample, seed: u64) -> Result<Option<Sample>> {
-    let mut edit = Edit { seed, changes: Vec::new(), is_dropped: false, failure: None };
+    let mut edit =
+        Edit { seed, changes: Vec::new(), is_dropped: false, failure: None, attachment: None };
     map(&sample, &mut edit)?;
     if let Some(reason) = edit.failure {
         return Err(Error::new(
@@ -60,7 +68,7 @@ pub(crate) fn apply(map: &Map, sample: Sample, seed: u64) -> Result<Option<Sampl
             "Mend the map or the sample, or set `on_error`",
         ));
     }
-    if edit.is_dropped || edit.changes.is_empty() {
+    if edit.is_dropped || (edit.changes.is_empty() && edit.attachment.is_none()) {
         return Ok((!edit.is_dropped).then_some(sample));
     }
     let changes = edit.changes.iter().map(|(name, bytes)| (&name[..], bytes.as_deref()));
@@ -71,7 +79,8 @@ pub(crate) fn apply(map: &Map, sample: Sample, seed: u64) -> Result<Option<Sampl
             .unwrap_or((field.name(), Some(field.data())))
     });
     let added = changes.clone().filter(|(name, _)| sample.get(name).is_none());
-    Ok(Some(
-        sample.with_fields(stored.chain(added).filter_map(|(name, bytes)| Some((name, bytes?)))),
-    ))
+    let mut changed =
+        sample.with_fields(stored.chain(added).filter_map(|(name, bytes)| Some((name, bytes?))));
+    edit.attachment.into_iter().for_each(|(attachment, size)| changed.attach(attachment, size));
+    Ok(Some(changed))
 }

@@ -1,6 +1,6 @@
 """WebDataset shards, read and written natively.
 
-`libwds.transformers` has a Trainer for them, and `libwds.beam` the transforms for Apache Beam.
+The modules `transformers`, `timm`, `open_clip`, `speechbrain` and `beam` of this package adapt them to those programs.
 """
 
 import importlib

@@ -30,11 +30,27 @@ def is_split_by_worker() -> bool:
 
 def is_holding_items() -> bool:
     """Whether something keeps items that it has taken and not yet given to the trainer."""
-    return is_under_accelerate_loader() or _is_running(("webdataset",), "_shuffle", "detshuffle.")
+    is_shuffling = _is_running(("webdataset",), "_shuffle", "detshuffle.")
+    return is_shuffling or is_under_accelerate_loader() or is_under_xla_loader()
+
+
+def is_under_xla_loader() -> bool:
+    return _is_running(("torch_xla",), "ParallelLoader.")
+
+
+def is_left_out_of_brains_checkpoints(loader: object) -> bool:
+    """Whether SpeechBrain is training on this loader, and saves checkpoints without it."""
+    checkpointer = getattr(_owner(("speechbrain",), "Brain._fit_train"), "checkpointer", None)
+    return checkpointer is not None and all(saved is not loader for saved in checkpointer.recoverables.values())
 
 
 def is_under_accelerate_loader() -> bool:
     return _is_running(("accelerate",), "DataLoaderDispatcher.", "DataLoaderShard.", "SkipDataLoader.")
+
+
+def open_clips_batches_per_update() -> int:
+    frame = next(_frames(("open_clip_train",), "train_one_epoch"), None)
+    return int(frame.f_locals["args"].accum_freq) if frame else 1
 
 
 def is_torchdata() -> bool:

@@ -1,11 +1,14 @@
 """The iterable dataset: it finds out who is reading, and leaves the rest to the native loader."""
 
+import copy
 import itertools
-from collections.abc import Iterable, Iterator, Mapping
-from typing import Any, Literal, Unpack
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import partial
+from typing import Any, Literal, Self, Unpack
 
-from . import _callers, _consumed, _lightning, _native, _states
+from . import _callers, _consumed, _lightning, _maps, _native, _states
 from ._board import Start
+from ._devices import Destination
 from ._errors import Error, UsageError, warn
 from ._frameworks import IterableDataset, converter, get_worker_info
 from ._options import DatasetOptions, Sample, Sources, check_together, checked
@@ -20,6 +23,9 @@ class Dataset(IterableDataset[Sample]):
 
     It yields webdataset's dicts. With `batch_size` it yields dicts of lists, and with `decode` of tensors, whose
     framework `tensors` names. The rank is that in `group`, or in torch's default group, unless it is given.
+
+    `collate` turns each batch into what the trainer takes. `pin_memory` decodes into pinned memory, and `device`
+    also copies each batch there ahead of the trainer.
     """
 
     def __init__(
@@ -28,6 +34,9 @@ class Dataset(IterableDataset[Sample]):
         *,
         group: Any = None,
         tensors: Literal["torch", "numpy", "dlpack"] | None = None,
+        collate: Callable[[Sample], Any] | None = None,
+        pin_memory: bool = False,
+        device: Any = None,
         **options: Unpack[DatasetOptions],
     ) -> None:
         given = checked(options, DatasetOptions)
@@ -35,15 +44,43 @@ class Dataset(IterableDataset[Sample]):
         self._tensors, self._is_batched = tensors, bool(given.keys() & {"batch_size", "batch_by", "pack_by"})
         if (given.get("decode") or tensors) and not (self._is_batched and given.get("decode")):
             raise UsageError("tensors are made of batches. Give both `decode` and `batch_size`.")
-        self._passes, self._totals = Passes(Resolved(sources, given), given, group), Totals()
+        self._collate, self._destination = collate, Destination.of(device, pin_memory)
+        if (collate or pin_memory or device is not None) and not self._is_batched:
+            raise UsageError("`collate`, `pin_memory` and `device` work on batches. Give `batch_size`.")
+        if any(self._destination) and tensors not in (None, "torch"):
+            raise UsageError("`pin_memory` and `device` give the tensors of torch. Leave `tensors` out.")
+        self._stages: tuple[_maps.Stage, ...] = ()
+        self._begin_with(Passes(Resolved(sources, given), given, group))
         # Mistakes are raised here, and not in a worker.
         self._read(self._passes.begin(self._passes.board.posted), {})
+
+    def _begin_with(self, passes: Passes) -> None:
+        self._passes, self._totals = passes, Totals()
         self._latest: _native.Epoch | None = None
         self._consumer = _consumed.Consumer()
         # What torchdata has given this worker, which alone is to resume from it.
         self._own_state: Mapping[str, Any] | None = None
         # Lightning loads the state of an epoch that it has left, and would take the empty rest for the next one.
         self._has_left_saved_epoch = False
+
+    def map(self, function: Callable[[Sample], Mapping[str, Any] | None]) -> Self:
+        """A dataset whose samples have passed through `function`, on the loader's threads and before `decode`.
+
+        It returns the sample's new values, or None to leave it out. `sample["__seed__"]` seeds its random choices.
+        """
+        return self._with_stage(_maps.Stage(function, is_filter=False))
+
+    def filter(self, keeps: Callable[[Sample], object]) -> Self:
+        """A dataset without the samples that `keeps` refuses. Their batches are shorter, and the steps stay."""
+        return self._with_stage(_maps.Stage(keeps, is_filter=True))
+
+    def _with_stage(self, stage: _maps.Stage) -> Self:
+        if not callable(stage.function):
+            raise UsageError(f"{stage.function!r} is no function. Give one that takes a sample.")
+        other = copy.copy(self)
+        other._stages = (*self._stages, stage)
+        other._begin_with(self._passes.apart())
+        return other
 
     @property
     def epoch(self) -> int:
@@ -109,6 +146,8 @@ class Dataset(IterableDataset[Sample]):
 
     def _begin_pass(self, worker: int | None, workers: int) -> _native.Epoch:
         passes = self._passes
+        if workers and any(self._destination):
+            raise UsageError("a worker process cannot use the GPU. Read this dataset with a libwds.DataLoader.")
         start, changes = passes.board.begin_pass(worker, workers), passes.settings_of_worker(worker, workers)
         if (own_state := self._own_state) is not None:
             # It begins with this worker's next batch, as a state does for worker 0.
@@ -127,7 +166,7 @@ class Dataset(IterableDataset[Sample]):
         self._meet_consumer(workers)
         self._totals.note_start(worker)
         counters: dict[str, int] = {}
-        reader = self._read(epoch, counters)
+        reader = self._delivered(self._read(epoch, counters), epoch)
         first = list(itertools.islice(reader, 1))
         if first and not worker:
             self._passes.warn_of_pitfalls(epoch, worker)
@@ -137,7 +176,8 @@ class Dataset(IterableDataset[Sample]):
         yield reader
         self._passes.board.note_end(worker, epoch.next_step)
         self._totals.note_end(worker, workers, counters)
-        self._consumer = self._consumer._replace(has_taken_all=True)
+        # XLA's loader reads on a thread of its own, and so reaches the end long before the trainer does.
+        self._consumer = self._consumer._replace(has_taken_all=not _callers.is_under_xla_loader())
 
     def _meet_consumer(self, workers: int) -> None:
         self._passes.check_not_split_again()
@@ -190,7 +230,21 @@ class Dataset(IterableDataset[Sample]):
 
     def _read(self, epoch: _native.Epoch, counters: dict[str, int]) -> _native.Reader:
         convert = converter(self._tensors) if self._passes.settings.get("decode") else None
-        return _native.Reader(epoch, self._is_batched, convert, counters)
+        reader = _native.Reader(epoch, self._is_batched, convert, counters)
+        if self._stages:
+            reader.set_map(partial(_maps.run, self._stages, dict(reader.decoded_fields())))
+        if self._destination.is_pinned and not get_worker_info():
+            reader.set_memory(self._destination.pinned_memory())
+        return reader
+
+    def _collated(self, batch: Sample) -> Any:
+        return self._collate(batch) if self._collate else batch
+
+    def _delivered(self, reader: _native.Reader, epoch: _native.Epoch) -> Iterator[Any]:
+        if self._collate is None and self._destination.device is None:
+            return reader
+        steps = self._destination.moved((epoch.next_step, self._collated(batch)) for batch in reader)
+        return _counted(steps, epoch)
 
     def _shape(self, epoch: _native.Epoch, workers: int) -> list[int]:
         return [epoch.world_size, workers, int(self._passes.settings.get("batch_size", 1))]
@@ -202,6 +256,13 @@ class Dataset(IterableDataset[Sample]):
                 "some ranks get one sample more, and a rank that waits for the others could hang. "
                 'Batch with libwds.DataLoader or `batch_size`, or set `tail` to "pad" or "drop".'
             )
+
+
+def _counted(steps: Iterator[tuple[int, Any]], epoch: _native.Epoch) -> Iterator[Any]:
+    """A state must not count the batch that is being copied ahead."""
+    for next_step, batch in steps:
+        epoch.next_step = next_step
+        yield batch
 
 
 def _length_for(loader: Any, items: int) -> int:

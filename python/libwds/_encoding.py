@@ -35,11 +35,30 @@ def encode(sample: Mapping[str, Any], encoder: Encoder, keep_meta: bool) -> Enco
     fields = []
     for name in sorted(name for name in sample if not name.startswith("_") or (keep_meta and name not in _PLACES)):
         try:
-            fields.append((_raw(name.lower()), _field(name.lower(), sample[name], by_suffix)))
+            fields.append((raw(name.lower()), _field(name.lower(), sample[name], by_suffix)))
         except (TypeError, ValueError, AttributeError, OSError) as error:
             reason = str(error) if isinstance(error, UsageError) else f"{error}. Pass its bytes."
             raise UsageError(f"the field {name!r} of {key!r} cannot be encoded: {reason}") from error
-    return _raw(key), fields, measures
+    return raw(key), fields, measures
+
+
+def for_column(name: str, decoder: str, value: Any) -> bytes | None:
+    """What a map has left in a field, as the bytes that the decoder of its column takes."""
+    suffix = name.removesuffix(".gz").rpartition(".")[2]
+
+    def encode(value: Any) -> bytes:
+        if suffix in ("json", "jsn") or (decoder == "array" and suffix in ("npz", "ten", "tb", "tenbin")):
+            return _BY_SUFFIX[suffix](value)
+        if decoder == "array":
+            return _BY_SUFFIX["npy"](value)
+        if decoder == "image":
+            # Pixels on their way to a tensor must lose nothing to JPEG.
+            return _image("TIFF", value)
+        if decoder in ("integer", "float"):
+            return str(value.item() if hasattr(value, "item") else value).encode()
+        raise TypeError(f"the {decoder} of {name} cannot be a {type(value).__name__}. For arrays, write {name}:array")
+
+    return None if value is None else _field(name, value, {suffix: encode})
 
 
 def _measures(sample: Mapping[str, Any]) -> Measures:
@@ -50,7 +69,7 @@ def _measures(sample: Mapping[str, Any]) -> Measures:
         raise UsageError(f'{given!r} are no "__measures__". Give numbers, as in {{"seconds": 4.2}}.') from error
 
 
-def _raw(name: str) -> bytes:
+def raw(name: str) -> bytes:
     return name.encode(errors="surrogateescape")
 
 

@@ -3,6 +3,7 @@
 import importlib
 import importlib.util
 import os
+import sys
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -49,12 +50,17 @@ class Ranks:
         self.is_given = group is not None or any(name in options for name in ("world_size", "rank_from_environment"))
         check_together(options, "rank", "world_size")
         self._found = _of_group(group) if group is not None else {}
+        # One process of XLA can run several ranks, and only a rank's own thread knows which it is.
+        if not self.is_given and (of_xla := _of_xla()):
+            self._found, self.is_given = of_xla, True
 
     def settings(self) -> dict[str, str]:
         if self.is_given:
             return self._found
         if HAS_TORCH and torch.distributed.is_available() and torch.distributed.is_initialized():
             self._found = _of_group(None)
+        elif not self._found and "RANK" not in os.environ and _of_xla():
+            raise UsageError("this dataset was made before XLA's ranks began. Make it in the function that each runs.")
         # Slurm's variables are not taken unasked: a lone process in a large allocation has them too.
         return self._found or {"rank_from_environment": str("RANK" in os.environ and "WORLD_SIZE" in os.environ)}
 
@@ -73,3 +79,11 @@ class Ranks:
 
 def _of_group(group: Any) -> dict[str, str]:
     return {"rank": str(torch.distributed.get_rank(group)), "world_size": str(torch.distributed.get_world_size(group))}
+
+
+def _of_xla() -> dict[str, str]:
+    """Asking XLA would start it, after which it cannot launch its ranks."""
+    runtime = sys.modules.get("torch_xla.runtime")
+    if runtime is None or not sys.modules["torch_xla"]._XLAC._xla_runtime_is_initialized() or runtime.world_size() < 2:
+        return {}
+    return {"rank": str(runtime.global_ordinal()), "world_size": str(runtime.world_size())}

@@ -10,6 +10,7 @@ from . import _callers, _lightning, _native, _states
 from ._accelerate import Prepared
 from ._board import Start
 from ._dataset import Dataset
+from ._devices import Destination
 from ._errors import UsageError, warn
 from ._indexed import IndexedDataset, Sampler
 from ._options import settings
@@ -37,6 +38,7 @@ class DataLoader(Prepared, torch.utils.data.DataLoader[Any]):
 
     The arguments are those of torch's DataLoader. A `sampler` must be a `libwds.Sampler`, and gives the order of an
     `IndexedDataset`. If the dataset has a `batch_size` of its own, `collate_fn` gets its batches and not lists.
+    `device` copies each batch there ahead of the trainer.
     """
 
     def __init__(
@@ -48,6 +50,7 @@ class DataLoader(Prepared, torch.utils.data.DataLoader[Any]):
         *,
         collate_fn: Collate | None = None,
         drop_last: bool = False,
+        device: Any = None,
         **torch_options: Any,
     ) -> None:
         if torch_options.get("batch_sampler") is not None or not torch_options.get("in_order", True):
@@ -61,6 +64,12 @@ class DataLoader(Prepared, torch.utils.data.DataLoader[Any]):
             steps = Steps(dataset, _passes_of(dataset, sampler, batch_size, shuffle, drop_last), collate_fn)
             if torch_options.get("generator") is not None and steps.passes.is_on("shuffle"):
                 warn("`generator` has no effect on the order. Give the dataset or its libwds.Sampler a `seed`.")
+        own = steps.dataset._destination if isinstance(steps.dataset, Dataset) else Destination(None, False)
+        self._destination = own if device is None else Destination.of(device, False)
+        # Only a dataset that is read in this process can decode into pinned memory.
+        if self._destination.is_pinned and (torch_options.get("num_workers") or not own.is_pinned):
+            torch_options["pin_memory"] = True
+        self._is_read_ahead = False
         super().__init__(steps, batch_size=None, collate_fn=_unchanged, **torch_options)
         self._steps, self._passes = steps, steps.passes
         self._position: _Position | None = None
@@ -102,13 +111,19 @@ class DataLoader(Prepared, torch.utils.data.DataLoader[Any]):
         self._passes.check_not_split_again()
         self._passes.ranks.warn_if_not_found()
         self._warn_of_repeated_order(start)
+        self._is_read_ahead = _callers.is_under_xla_loader()
+        if _callers.is_left_out_of_brains_checkpoints(self):
+            warn(
+                "the Brain's checkpoints will not hold this loader's position. "
+                "Add it to the checkpointer, as a libwds.speechbrain.BrainLoader."
+            )
         board.post(start)
         board.note_item(None, start.epoch)
         self._steps.board.post(start)
         position = self._position = _Position(epoch, epoch.first_step, board.posting, may_be_a_peek=not self._position)
         try:
             with self._in_accelerator():
-                for step, batch, is_last in _with_ends(super().__iter__(), epoch.steps):
+                for step, batch, is_last in _with_ends(self._destination.moved(super().__iter__()), epoch.steps):
                     position.step, position.is_finished = step + 1, is_last
                     yield self._for_accelerator(batch, is_last)
             position.is_finished = True
@@ -118,6 +133,10 @@ class DataLoader(Prepared, torch.utils.data.DataLoader[Any]):
     def state_dict(self) -> dict[str, Any]:
         """Where to resume: after the last batch that the trainer has had. It is the same on every rank."""
         position = self._position
+        if self._is_read_ahead:
+            raise UsageError(
+                "MpDeviceLoader holds batches that the trainer has not had. Give this loader `device` instead."
+            )
         if position is None or not (position.is_open or position.posting == self._passes.board.posting):
             epoch = self._begin(self._passes.board.posted)
             return _states.of_rank(epoch, epoch.first_step) | {"finished": False}

@@ -32,6 +32,13 @@ class Passes:
         other.settings = self.settings | dict(settings)
         return other
 
+    def apart(self) -> Self:
+        """Passes that begin where these stand, and then go their own way."""
+        other, posted = copy.copy(self), self.board.posted
+        other.board, other._met_by_loop = Board(posted.epoch, self.is_on("resample")), {}
+        other.board.post(posted)
+        return other
+
     def is_on(self, switch: str) -> bool:
         return self.settings.get(switch, "").lower() in ("true", "1")
 

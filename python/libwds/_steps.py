@@ -59,9 +59,10 @@ class Steps(torch.utils.data.IterableDataset[tuple[int, Any]]):
         dataset._totals.note_start(worker)
         reader, stride = dataset._read(epoch, counters), max(workers, 1)
         if dataset._is_batched:
-            batches = map(self._collate, reader) if self._collate else reader
+            own = (dataset._collated(batch) for batch in reader)
+            batches = (self._collate(batch) for batch in own) if self._collate else own
         else:
-            batches = map(self._collated, iter(reader.next_samples, None))
+            batches = (self._collated(samples) for samples in iter(reader.next_samples, None))
         for batch in batches:
             yield epoch.next_step - stride, batch
         dataset._totals.note_end(worker, workers, counters)

@@ -4,6 +4,7 @@ import ctypes
 from collections.abc import Mapping
 
 from . import _native
+from ._errors import warn
 from ._shared import SEATS, Shared, seat
 
 _NAMES = _native.counter_names()
@@ -26,6 +27,8 @@ class Totals:
             self._shared.for_writing().rows[seat(worker)] = _Row()
 
     def note_end(self, worker: int | None, workers: int, counters: Mapping[str, int]) -> None:
+        if counters["filtered_samples"] and not counters["samples"]:
+            warn("every sample was left out. Have each map return its sample, and mind that filters see bytes.")
         table = self._shared.for_writing()
         table.rows[seat(worker)] = _Row(*(counters[name] for name in _NAMES))
         table.workers, table.has_ended = workers, True

@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import torch.utils.data
@@ -16,11 +16,27 @@ from ._indexed import IndexedDataset, Sampler, check_all_came
 from ._loader import DataLoader
 from ._steps import Collate
 
-__all__ = ["Trainer"]
+__all__ = ["Trainer", "causal_lm_inputs"]
 
 # The loader's entry among the states of callbacks, which are written with the step that they belong to.
 _ENTRY = "libwds"
 _USUAL_COLLATORS = (transformers.default_data_collator, transformers.DataCollatorWithPadding)
+
+
+def causal_lm_inputs(batch: Mapping[str, Any], dtype: Any = torch.float32) -> dict[str, Any]:
+    """A collator for packed rows with the column "input_ids", and perhaps "labels". `dtype` is the model's.
+
+    No token sees another document, or is predicted from one.
+    """
+    ids, segments, positions = (batch[f"input_ids{ending}"] for ending in ("", ".segments", ".positions"))
+    is_visible = (segments[:, :, None] == segments[:, None, :]).tril()[:, None]
+    return {
+        "input_ids": ids.long(),
+        # Eager attention adds the mask to its scores, so booleans would hide nothing.
+        "attention_mask": torch.where(is_visible, 0.0, -torch.inf).to(dtype),
+        "position_ids": positions.long(),
+        "labels": batch.get("labels", ids).long().masked_fill(positions == 0, -100),
+    }
 
 
 class Trainer(transformers.Trainer):
@@ -61,6 +77,8 @@ class Trainer(transformers.Trainer):
                 f"the dataset's `batch_size` is not the Trainer's, which is {batch_size}. "
                 "Give per_device_train_batch_size the same."
             )
+        if isinstance(self.eval_dataset, Dataset):
+            _check_unfiltered(self.eval_dataset)
         options = self._loader_options()
         options.update(collate_fn=collate, drop_last=self.args.dataloader_drop_last)
         # A Trainer shuffles what it can, unless it is told not to.
@@ -90,10 +108,12 @@ class Trainer(transformers.Trainer):
         """The user's collator gets all fields, since it is what turns their bytes into the model's arguments."""
         collator: Collate = self.data_collator
         is_usual = collator is _USUAL_COLLATORS[0] or isinstance(collator, _USUAL_COLLATORS[1])
+        if is_usual and dataset._collate:
+            return dict
         if is_usual and dataset._passes.settings.get("pack_by"):
             raise UsageError(
-                "the documents of a packed row would see each other. Give a data_collator that makes the model's mask "
-                "and positions from the column's segments and positions."
+                "the documents of a packed row would see each other. Give libwds.transformers.causal_lm_inputs as the "
+                "data_collator, or one that makes the model's mask and positions from the column's segments."
             )
         return _tensors_of if is_usual and dataset._is_batched else collator
 
@@ -140,6 +160,7 @@ class _ByNumber(torch.utils.data.Dataset[Any]):
     def __init__(self, dataset: Dataset) -> None:
         self._dataset, self._reader_of = dataset, dict[int, _native.Reader]()
         passes = dataset._passes
+        _check_unfiltered(dataset)
         changes_samples = passes.settings.keys() & {"steps_per_epoch", "epoch_samples", "repeats", "weights", "in_turn"}
         if not passes.is_planned or changes_samples or type(dataset).__iter__ is not Dataset.__iter__:
             raise UsageError(
@@ -158,10 +179,15 @@ class _ByNumber(torch.utils.data.Dataset[Any]):
             self._reader_of[os.getpid()] = self._dataset._read(self._begin(), {})
         batch = self._reader_of[os.getpid()].fetch(numbers)
         check_all_came(len(batch["__key__"] if self._dataset._is_batched else batch), numbers)
-        return batch
+        return self._dataset._collated(batch)
 
     def __getstate__(self) -> dict[str, Any]:
         return self.__dict__ | {"_reader_of": {}}
+
+
+def _check_unfiltered(dataset: Dataset) -> None:
+    if any(stage.is_filter for stage in dataset._stages):
+        raise UsageError("Trainer evaluates whole batches, in which a filter would leave holes. Use libwds.select.")
 
 
 def _has_rows(value: Any, count: int) -> bool:

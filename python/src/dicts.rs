@@ -1,6 +1,7 @@
 //! Samples and batches as the dicts of Python's webdataset.
 
 use std::collections::HashMap;
+use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 
 use pyo3::intern;
@@ -17,14 +18,18 @@ use crate::tensor::Tensor;
 /// Bounds the memory where every sample has fields of its own.
 const MOST_NAMES: usize = 64;
 
+/// The values that Python's maps have made of a sample, apart from those that columns decode.
+pub struct Mapped(pub AssertUnwindSafe<Py<PyDict>>);
+
+#[derive(Default)]
 pub struct Dicts {
     /// The strings of the usual field names, whose hashes Python then keeps.
     names: Vec<(Vec<u8>, Py<PyString>)>,
     url: Option<(String, Py<PyString>)>,
     marks_padding: bool,
     has_rows: bool,
-    /// A batch leaves out the bytes of these.
-    decoded_fields: Vec<String>,
+    /// With their decoders. A batch leaves out the bytes of these.
+    decoded_fields: Vec<(String, &'static str)>,
     /// Makes a framework's tensor of ours.
     convert: Option<Py<PyAny>>,
 }
@@ -33,7 +38,7 @@ impl Dicts {
     pub fn new(options: &Options, convert: Option<Py<PyAny>>) -> Outcome<Self> {
         let decoded_fields = Decoder::new(options, Arc::new(Heap), &Budget::new(0))?
             .fields()
-            .map(String::from)
+            .map(|(field, decoder)| (field.to_owned(), decoder))
             .collect();
         Ok(Self {
             names: Vec::new(),
@@ -43,6 +48,10 @@ impl Dicts {
             decoded_fields,
             convert,
         })
+    }
+
+    pub fn decoded_fields(&self) -> &[(String, &'static str)] {
+        &self.decoded_fields
     }
 
     pub fn of_sample<'py>(
@@ -57,6 +66,9 @@ impl Dicts {
         dict.set_item(intern!(py, "__index_in_shard__"), sample.index_in_shard())?;
         if self.marks_padding {
             dict.set_item(intern!(py, "__padding__"), is_padding)?;
+        }
+        if let Some(Mapped(values)) = sample.attachment() {
+            return dict.update(values.bind(py).as_mapping()).map(|()| dict);
         }
         for field in sample.fields() {
             dict.set_item(self.name(py, field.name())?, PyBytes::new(py, field.data()))?;
@@ -108,8 +120,17 @@ impl Dicts {
         }
         let mut columns = HashMap::new();
         for (position, sample) in samples.iter().enumerate() {
+            if let Some(Mapped(values)) = sample.attachment() {
+                for (name, value) in values.bind(py) {
+                    if !dict.contains(&name)? {
+                        dict.set_item(&name, PyList::new(py, samples.iter().map(|_| py.None()))?)?;
+                    }
+                    dict.get_item(name)?.set_item(position, value)?;
+                }
+            }
             for field in sample.fields() {
-                if self.decoded_fields.iter().any(|decoded| decoded.as_bytes() == field.name()) {
+                if self.decoded_fields.iter().any(|(decoded, _)| decoded.as_bytes() == field.name())
+                {
                     continue;
                 }
                 if !columns.contains_key(field.name()) {

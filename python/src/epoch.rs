@@ -67,6 +67,12 @@ impl Epoch {
         self.next_step.load(Ordering::Relaxed)
     }
 
+    /// For a caller that has taken a batch ahead of the trainer.
+    #[setter]
+    fn set_next_step(&self, step: u64) {
+        self.next_step.store(step, Ordering::Relaxed);
+    }
+
     #[getter]
     fn steps(&self) -> Option<u64> {
         self.start.steps

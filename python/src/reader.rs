@@ -1,5 +1,7 @@
 //! The iterator over an epoch, and samples by number.
 
+use std::mem::ManuallyDrop;
+
 use pyo3::exceptions::PyRuntimeError;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
@@ -7,12 +9,16 @@ use wds_core::{Batch, Next};
 use wds_io::Loader;
 
 use crate::boundary::{GLANCE, Outcome, warn};
+use crate::callbacks::drop_detached;
 use crate::dicts::Dicts;
 use crate::epoch::Epoch;
+use crate::maps::{Causes, map};
+use crate::pinned::Provider;
 
 #[pyclass(module = "libwds._native")]
 pub struct Reader {
-    loader: Loader,
+    loader: ManuallyDrop<Loader>,
+    causes: Causes,
     epoch: Py<Epoch>,
     dicts: Dicts,
     is_batched: bool,
@@ -35,7 +41,21 @@ impl Reader {
     ) -> Outcome<Self> {
         let (shared, dicts) = (epoch.get(), Dicts::new(&epoch.get().options, convert)?);
         let loader = py.detach(|| shared.loader())?;
-        Ok(Self { loader, epoch, dicts, is_batched, undelivered: None, totals })
+        let (loader, causes) = (ManuallyDrop::new(loader), Causes::default());
+        Ok(Self { loader, causes, epoch, dicts, is_batched, undelivered: None, totals })
+    }
+
+    /// The fields that its columns are made of, each with the name of its decoder.
+    fn decoded_fields(&self) -> &[(String, &'static str)] {
+        self.dicts.decoded_fields()
+    }
+
+    fn set_map(&mut self, function: Py<PyAny>) -> Outcome<()> {
+        Ok(self.loader.add_map(map(function, &self.epoch.get().options, self.causes.clone()))?)
+    }
+
+    fn set_memory(&mut self, provide: Py<PyAny>) -> Outcome<()> {
+        Ok(self.loader.set_allocator(Provider(provide))?)
     }
 
     fn __iter__(this: PyRef<Self>) -> PyRef<Self> {
@@ -76,6 +96,13 @@ impl Reader {
     }
 }
 
+impl Drop for Reader {
+    fn drop(&mut self) {
+        // SAFETY: nothing uses the field after this.
+        drop_detached(unsafe { ManuallyDrop::take(&mut self.loader) });
+    }
+}
+
 impl Reader {
     fn note_totals(&self, py: Python) -> Outcome<()> {
         let totals = self.totals.bind(py);
@@ -97,7 +124,7 @@ impl Reader {
                 self.pass_on(py, is_at_hand)?;
             } else {
                 self.pass_on(py, false)?;
-                if let Next::End = next? {
+                if let Next::End = next.map_err(|error| self.causes.explain(py, error))? {
                     break;
                 }
             }

@@ -24,8 +24,7 @@ MEAN = (124, 116, 104)
 
 @pytest.fixture(scope="module")
 def cat():
-    [path] = tool("python-test").parent.glob("lib/*/site-packages/skimage/data/chelsea.png")
-    return Image.open(path).resize((120, 80))
+    return Image.open(tool("photos") / "chelsea.png").resize((120, 80))
 
 
 @pytest.fixture

@@ -127,19 +127,26 @@ def test_a_documents_loss_in_a_packed_row_is_its_loss_alone(tmp_path, pack, atte
         for key, ids in documents.items():
             writer.write({"__key__": key, "npy": numpy.array(ids), "__measures__": {"tokens": len(ids)}})
 
-    job = {"pack_by": "tokens", "row_length": 24, "pack": pack, "batch_size": 2, "shuffle": True, "decode": "ids=npy"}
+    job = {
+        "pack_by": "tokens",
+        "row_length": 24,
+        "pack": pack,
+        "batch_size": 2,
+        "shuffle": True,
+        "decode": "input_ids=npy",
+    }
     compared = []
     for batch in libwds.Dataset(writer.manifest, **job):
-        ids, segments = batch["ids"], batch["ids.segments"]
-        visible = (segments[:, :, None] == segments[:, None, :]).tril()[:, None]
-        mask = torch.where(visible, 0.0, -torch.inf)
-        logits = model(ids, attention_mask=mask, position_ids=batch["ids.positions"]).logits.flatten(0, 1)
-        spans = zip(batch["ids.cu_seqlens"][:-1], batch["ids.cu_seqlens"][1:], strict=True)
+        segments, borders = batch["input_ids.segments"], batch["input_ids.cu_seqlens"]
+        inputs = libwds.transformers.causal_lm_inputs(batch)
+        logits, labels = model(**inputs).logits.flatten(0, 1), inputs["labels"].flatten()
+        assert torch.equal(labels == -100, (batch["input_ids.positions"] == 0).flatten())
+        spans = zip(borders[:-1], borders[1:], strict=True)
         spans = [(start, end) for start, end in spans if segments.flatten()[start]]
         for key, (_, first, length), (start, end) in zip(batch["__key__"], batch["__segment__"], spans, strict=True):
             if length > 1:
                 alone = torch.tensor([documents[key][first : first + length]])
-                packed = torch.nn.functional.cross_entropy(logits[start : end - 1], ids.flatten()[start + 1 : end])
+                packed = torch.nn.functional.cross_entropy(logits[start : end - 1], labels[start + 1 : end])
                 assert packed.item() == pytest.approx(model(alone, labels=alone).loss.item(), abs=1e-4)
                 compared.append(key)
     assert set(compared) == set(documents)
