@@ -12,7 +12,7 @@ OPTIONAL_VIEWER = if scripts/tool.sh wasm-tools; then $(MAKE) --no-print-directo
 # scripts/tool.sh leaves Python's packages to be compiled on first use.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: nasm build wasm viewer wheel dist install stage demo demo-train check test test-rust lint header surface fuzz bench plot clean
+.PHONY: nasm build wasm viewer wheel dist install stage demo demo-train recipes check test test-rust lint header surface fuzz bench plot clean
 
 build: nasm
 	cargo build --locked --release --package wds-ffi --package wds-cli
@@ -52,6 +52,13 @@ demo:
 
 demo-train: stage
 	@scripts/demo-train.sh "$(STAGE)" build/trainer
+
+# ONLY names the recipes to run, as in `make recipes ONLY=timm`.
+recipes: wheel
+	rm -rf build/python build/recipes
+	python=$$(scripts/tool.sh python-frameworks) && \
+		$$python -m pip install --quiet --no-index --root-user-action ignore --target build/python dist/libwds-*.whl && \
+		PYTHONPATH=$(CURDIR)/build/python $$python scripts/run_recipes.py build/recipes $(ONLY)
 
 check: lint test-rust
 

@@ -15,7 +15,7 @@ trap 'rm -rf "$work"' EXIT
 cp -a "$prefix" "$work/$name"
 manual=$work/$name/share/doc/wds
 mkdir -p "$manual"
-cp -r "$root"/{README.md,LICENSE-*,docs,examples-c,examples-cpp} "$manual"
+cp -r "$root"/{README.md,LICENSE-*,docs,examples-c,examples-cpp,examples-python} "$manual"
 python3 "$root/scripts/notices.py" >"$manual/THIRD-PARTY"
 strip "$work/$name/bin/wds"
 tar --create --gzip --owner=0 --group=0 --sort=name --file "$folder/$name.tar.gz" --directory "$work" "$name"
