@@ -33,7 +33,7 @@ BYTES_PER_SECOND = 8000
 
 
 def groups(text: Workload, programs: Programs) -> None:
-    python = subprocess.check_output([HERE.parent / "scripts/tool.sh", "python-group-peers"], text=True).strip()
+    python = subprocess.check_output([HERE.parent / "scripts/tool.sh", "python-torch-peers"], text=True).strip()
     peers: Command = [python, HERE / "group_peers.py"]
     with scratch(text) as folder:
         write(folder)

@@ -15,7 +15,7 @@ from writing import scratch
 
 HERE = Path(__file__).parent
 PEERS = HERE / "recipe_peers.py"
-RATE = 16_000
+RATE, CLIPS = 16_000, 4000
 
 
 def tool(name: str) -> str:
@@ -56,15 +56,20 @@ def sounds(beside: Workload, programs: Programs) -> None:
         segments(folder, programs)
 
 
-def crops(folder: Path, programs: Programs) -> None:
-    """The clips last 12 s on average, as those of LibriSpeech do."""
+def write_clips(folder: Path) -> None:
+    """They last 12 s on average, as those of LibriSpeech do."""
     from libwds import ShardWriter
 
-    generator, count = np.random.default_rng(0), 4000
-    clips = [flac(generator.uniform(8, 16), generator) for _ in range(50)]
-    with ShardWriter(folder / "clips-%d.tar", maxcount=count // 8, verbose=0) as writer:
-        for number in range(count):
-            writer.write({"__key__": f"{number:06}", "flac": clips[number % len(clips)]})
+    generator = np.random.default_rng(0)
+    clips = [(seconds, flac(seconds, generator)) for seconds in generator.uniform(8, 16, 50)]
+    with ShardWriter(folder / "clips-%d.tar", maxcount=CLIPS // 8, verbose=0) as writer:
+        for number in range(CLIPS):
+            seconds, sound = clips[number % len(clips)]
+            writer.write({"__key__": f"{number:06}", "flac": sound, "__measures__": {"seconds": seconds}})
+
+
+def crops(folder: Path, programs: Programs) -> None:
+    write_clips(folder)
     shards, decode = sorted(folder.glob("clips-*.tar")), f"--decode=flac(length={CROP_FRAMES}, crop=random)"
     ours = bench("wds", folder / "clips.manifest.json", programs, "--shuffle", f"--batch-size={BATCH_SIZE}", decode)
     peers = {"soundfile": "decoding whole clips", "soundfile-seeking": "seeking"}
@@ -73,7 +78,7 @@ def crops(folder: Path, programs: Programs) -> None:
         for job, how in peers.items()
     ]
     times = medians([ours, *others], lambda: warm(shards), same_bytes=False)
-    print_rates("random crops of 3 s from FLAC at 16 kHz", count, times)
+    print_rates("random crops of 3 s from FLAC at 16 kHz", CLIPS, times)
     for other in others:
         print_target(f"wds against {other.name}", times[other.name] / times[ours.name], 3)
 

@@ -16,6 +16,7 @@ import growth
 import network
 import reading
 import recipes
+import trainers
 import training
 import workloads
 import writing
@@ -48,6 +49,8 @@ def main() -> None:
     parts["decode"] = partial(decoding.crops, data["photo"], programs)
     parts["augment"] = partial(recipes.augmented, data["photo"], programs)
     parts["sounds"] = partial(recipes.sounds, data["text"], programs)
+    parts["trainers"] = partial(trainers.pipelines, data["photo"])
+    parts["accuracy"] = partial(trainers.accuracy, data["text"])
     parts["python"] = partial(from_python.iterate, [data["photo"], data["text"]])
     parts["network"] = partial(network.stream, data["photo"], programs)
     parts["node"] = partial(browser.package, data["text"])
