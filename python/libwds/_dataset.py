@@ -44,7 +44,7 @@ class Dataset(IterableDataset[Sample]):
         self._tensors, self._is_batched = tensors, bool(given.keys() & {"batch_size", "batch_by", "pack_by"})
         if (given.get("decode") or tensors) and not (self._is_batched and given.get("decode")):
             raise UsageError("tensors are made of batches. Give both `decode` and `batch_size`.")
-        self._collate, self._destination = collate, Destination.of(device, pin_memory)
+        self._batch_function, self._destination = collate, Destination.of(device, pin_memory)
         if (collate or pin_memory or device is not None) and not self._is_batched:
             raise UsageError("`collate`, `pin_memory` and `device` work on batches. Give `batch_size`.")
         if any(self._destination) and tensors not in (None, "torch"):
@@ -238,10 +238,10 @@ class Dataset(IterableDataset[Sample]):
         return reader
 
     def _collated(self, batch: Sample) -> Any:
-        return self._collate(batch) if self._collate else batch
+        return self._batch_function(batch) if self._batch_function else batch
 
     def _delivered(self, reader: _native.Reader, epoch: _native.Epoch) -> Iterator[Any]:
-        if self._collate is None and self._destination.device is None:
+        if self._batch_function is None and self._destination.device is None:
             return reader
         steps = self._destination.moved((epoch.next_step, self._collated(batch)) for batch in reader)
         return _counted(steps, epoch)

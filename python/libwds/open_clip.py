@@ -34,8 +34,7 @@ class TrainingData:
     """What `train_one_epoch` takes as `data["train"]`, for a dataset with a `batch_size` and the column "image".
 
     `text` names the captions' field or column. `after_step` is called with the last batch of each update once that
-    is made, which is the time to save `loader.state_dict()`. Further keywords are those of
-    `libwds.DataLoader`.
+    is made, which is the time to save `loader.state_dict()`. Further keywords are those of `libwds.DataLoader`.
     """
 
     def __init__(
@@ -73,10 +72,8 @@ class TrainingData:
         return lambda step: scheduler(step + self._first_update)
 
     def __iter__(self) -> Iterator[tuple[Any, Any]]:
-        accumulated, first = (
-            _callers.open_clips_batches_per_update(),
-            self.loader._begin(self.loader._next_start()).first_step,
-        )
+        accumulated = _callers.open_clips_batches_per_update()
+        first = self.loader._begin(self.loader._next_start()).first_step
         if first % accumulated and first < self.num_batches:
             raise UsageError(f"this state is from within an update of {accumulated} batches. Save it in `after_step`.")
         self._first_update = first // accumulated

@@ -108,7 +108,7 @@ class Trainer(transformers.Trainer):
         """The user's collator gets all fields, since it is what turns their bytes into the model's arguments."""
         collator: Collate = self.data_collator
         is_usual = collator is _USUAL_COLLATORS[0] or isinstance(collator, _USUAL_COLLATORS[1])
-        if is_usual and dataset._collate:
+        if is_usual and dataset._batch_function:
             return dict
         if is_usual and dataset._passes.settings.get("pack_by"):
             raise UsageError(
