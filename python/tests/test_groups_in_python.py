@@ -80,7 +80,8 @@ def train(folder, epochs):
     return sorted(model.seen), steps
 
 
-def test_trainer_takes_one_epoch_by_a_budget_and_refuses_more(tmp_path):
+def test_trainer_takes_one_epoch_by_a_budget_and_refuses_more(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     frames = group_data.speech(tmp_path)
     [(seen, steps)] = on_ranks(1, train, tmp_path, 1)
     assert seen == sorted(frames.values())
