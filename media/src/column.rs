@@ -266,7 +266,7 @@ impl Column {
     }
 
     /// That of the field which it is made of.
-    pub fn position_in(&self, sample: &Sample) -> Option<usize> {
+    fn position_in(&self, sample: &Sample) -> Option<usize> {
         let find =
             |name: &String| sample.fields().position(|field| field.name() == name.as_bytes());
         self.alternatives.iter().find_map(find)

@@ -63,14 +63,10 @@ impl Recipe for Without {
         piece: &Piece,
         scanned: &Scanned,
     ) -> Result<Option<Record>> {
-        let (indexes, mut positions) = (surveyor.selection(&piece.record)?, Vec::new());
-        let shapes = scanned.rows(piece, |position, _| {
+        let indexes = surveyor.selection(&piece.record)?;
+        narrower.keeping(surveyor, (piece, scanned), |position, _| {
             let index = indexes.as_ref().map_or(position, |indexes| indexes[position as usize]);
-            positions.extend((!self.0.contains(piece.shard.url(), index)).then_some(position));
-            Ok(())
-        })?;
-        (!positions.is_empty())
-            .then(|| narrower.narrowed(surveyor, piece, (&positions, &shapes)))
-            .transpose()
+            !self.0.contains(piece.shard.url(), index)
+        })
     }
 }

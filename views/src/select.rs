@@ -132,20 +132,15 @@ impl Chooser {
         (piece, scanned): (&Piece, &Scanned),
         is_named: impl Fn(u64) -> bool,
     ) -> Result<Option<Record>> {
-        let mut positions = Vec::new();
-        let shapes = scanned.rows(piece, |position, row| {
+        narrower.keeping(surveyor, (piece, scanned), |position, row| {
             let is_drawn = |(shuffle, count): &(Permutation, u64)| {
                 shuffle.get(piece.first + position) < *count
             };
             let matches = row[0] == Value::Bool(true)
                 && is_named(position)
                 && self.drawn.as_ref().is_none_or(is_drawn);
-            positions.extend((matches != self.invert).then_some(position));
-            Ok(())
-        })?;
-        (!positions.is_empty())
-            .then(|| narrower.narrowed(surveyor, piece, (&positions, &shapes)))
-            .transpose()
+            matches != self.invert
+        })
     }
 }
 

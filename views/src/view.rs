@@ -5,8 +5,9 @@ use wds_core::{Error, Kind, Result};
 use wds_io::tools::{SideFolder, Surveyor, Unit, ViewFile};
 
 use crate::dataset::{Dataset, Piece};
-use crate::scan::Shapes;
+use crate::scan::{Scanned, Shapes};
 use crate::task::{Report, Task};
+use crate::value::Value;
 
 /// Makes the records of a view from those of a dataset, on any thread or machine.
 #[derive(Clone)]
@@ -19,6 +20,23 @@ pub(crate) struct Narrower {
 impl Narrower {
     pub fn new(view: &ViewFile, dataset: &Dataset) -> Self {
         Self { folder: view.folder.clone(), copies_offsets: dataset.is_temporary }
+    }
+
+    /// The record of the samples whose position and row `keeps` accepts, if there are any.
+    pub fn keeping(
+        &self,
+        surveyor: &Surveyor,
+        (piece, scanned): (&Piece, &Scanned),
+        keeps: impl Fn(u64, &[Value]) -> bool,
+    ) -> Result<Option<Record>> {
+        let mut positions = Vec::new();
+        let shapes = scanned.rows(piece, |position, row| {
+            positions.extend(keeps(position, row).then_some(position));
+            Ok(())
+        })?;
+        (!positions.is_empty())
+            .then(|| self.narrowed(surveyor, piece, (&positions, &shapes)))
+            .transpose()
     }
 
     /// The record of the piece's samples at these positions, with their companions and measures.

@@ -56,14 +56,10 @@ pub fn seconds(bytes: &[u8], is_whole: bool) -> Result<Option<f64>> {
     if !is_whole && (wav::with_true_sizes(bytes).is_some() || bytes.starts_with(b"OggS")) {
         return Ok(None);
     }
-    let sound = Sound::open_start(bytes, is_whole)?;
-    let rate = f64::from(sound.rate);
-    let frames = if sound.stated.is_none() && is_whole {
-        Some(Sound::open(bytes)?.frames)
-    } else {
-        sound.stated
-    };
-    Ok(frames.map(|frames| frames as f64 / rate))
+    let mut sound = Sound::open_start(bytes, is_whole)?;
+    let frames =
+        if sound.stated.is_none() && is_whole { Some(sound.count(bytes)?) } else { sound.stated };
+    Ok(frames.map(|frames| frames as f64 / f64::from(sound.rate)))
 }
 
 impl<'a> Sound<'a> {
