@@ -30,12 +30,15 @@ def run(
     for number, (function, is_filter) in enumerate(stages):
         # NumPy's older generators take only 32 bits.
         result = function(sample | {"__seed__": (seed + number * 0x9E3779B9) % 2**32})
-        if not result if is_filter else result is None:
+        if is_filter:
+            if not result:
+                return None
+        elif result is None:
             return None
-        if not is_filter:
-            if not isinstance(result, Mapping):
-                raise TypeError(f"a map must return a dict or None, and not a {type(result).__name__}")
+        elif isinstance(result, Mapping):
             sample = dict(result)
+        else:
+            raise TypeError(f"a map must return a dict or None, and not a {type(result).__name__}")
 
     changes: _Changes = [
         (raw(name), None) for name in stored if name not in _PLACES and not (name in decoded_fields and name in sample)
