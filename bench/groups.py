@@ -2,7 +2,6 @@
 
 import json
 import shutil
-import subprocess
 from pathlib import Path
 
 import numpy as np
@@ -19,6 +18,7 @@ from timing import (
     print_limit,
     print_target,
     run,
+    tool,
     warm,
 )
 from training import bench
@@ -33,8 +33,7 @@ BYTES_PER_SECOND = 8000
 
 
 def groups(text: Workload, programs: Programs) -> None:
-    python = subprocess.check_output([HERE.parent / "scripts/tool.sh", "python-torch-peers"], text=True).strip()
-    peers: Command = [python, HERE / "group_peers.py"]
+    peers: Command = [tool("python-torch-peers"), HERE / "group_peers.py"]
     with scratch(text) as folder:
         write(folder)
         padding(folder, peers, programs)

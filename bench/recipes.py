@@ -2,13 +2,12 @@
 
 import io
 import json
-import subprocess
 import sys
 from pathlib import Path
 
 import numpy as np
 from recipe_peers import BATCH_SIZE, CROP_FRAMES
-from timing import Contender, Programs, medians, print_limit, print_table, print_target, run, warm
+from timing import Contender, Programs, medians, print_limit, print_table, print_target, run, tool, warm
 from training import bench
 from workloads import Workload
 from writing import scratch
@@ -16,10 +15,6 @@ from writing import scratch
 HERE = Path(__file__).parent
 PEERS = HERE / "recipe_peers.py"
 RATE, CLIPS = 16_000, 4000
-
-
-def tool(name: str) -> str:
-    return subprocess.check_output([HERE.parent / "scripts/tool.sh", name], text=True).strip()
 
 
 def print_rates(title: str, samples: int, times: dict[str, float]) -> None:

@@ -49,6 +49,10 @@ def run(command: Command) -> dict[str, Any]:
     return (json.loads(last_line) if last_line.startswith("{") else {}) | {"elapsed": elapsed}
 
 
+def tool(name: str) -> str:
+    return subprocess.check_output([Path(__file__).parent.parent / "scripts/tool.sh", name], text=True).strip()
+
+
 def peak_memory(command: Command) -> int:
     """In bytes. GNU time measures it, because a child of this process would inherit this one's peak."""
     done = subprocess.run(["time", "--format=%M", *command], capture_output=True, text=True, check=True)

@@ -4,8 +4,8 @@ import itertools
 import subprocess
 from pathlib import Path
 
-from recipes import CLIPS, HERE, print_rates, tool, write_clips
-from timing import Contender, medians, print_target, warm
+from recipes import CLIPS, HERE, print_rates, write_clips
+from timing import Contender, medians, print_target, tool, warm
 from workloads import Workload
 from writing import scratch
 
