@@ -29,6 +29,7 @@ scripts/build-wasm.sh
 "$python/ruff" format --check --quiet
 "$python/ruff" check --quiet
 "$python/mypy"
+"$python/mypy" --python-version 3.10 python/libwds
 "$python/python" scripts/layers.py
 "$shellcheck" .ci/run scripts/*.sh
 "$cppcheck" --quiet --error-exitcode=1 --enable=warning,portability --inline-suppr -I include \

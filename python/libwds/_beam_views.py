@@ -3,13 +3,14 @@
 import os
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property, partial
-from typing import Any, Protocol, Unpack
+from typing import Any, Protocol
 
 import apache_beam as beam
 
 from . import _native, _views
 from ._options import Path, ReadingOptions, Sources, checked, source_list
 from ._sources import Resolved
+from ._typing import Unpack
 
 
 class _Job(Protocol):

@@ -5,6 +5,7 @@ Their frames are the only sign of it. A forked worker still has those of the pro
 renames a class, only a safeguard is lost: `libwds.DataLoader` is right without any of them.
 """
 
+import inspect
 import sys
 from collections.abc import Iterator
 from types import FrameType
@@ -83,7 +84,7 @@ def preparing_accelerator() -> tuple[Any, tuple[Any, ...]]:
 def measuring_loader() -> Any:
     """The DataLoader of torch that is asking for its dataset's length, or None."""
     frame = _caller()
-    is_loader = _package(frame) == "torch" and frame.f_code.co_qualname == "DataLoader.__len__"
+    is_loader = _package(frame) == "torch" and _qualified_name(frame) == "DataLoader.__len__"
     return frame.f_locals["self"] if is_loader else None
 
 
@@ -103,10 +104,22 @@ def _frames(packages: tuple[str, ...], *names: str, exactly: bool = False) -> It
     """Those of the packages' functions whose qualified names begin so, from the innermost outward."""
     frame: FrameType | None = sys._getframe(1)
     while frame:
-        name = frame.f_code.co_qualname
-        if (name in names if exactly else name.startswith(names)) and _package(frame) in packages:
-            yield frame
+        if _package(frame) in packages:
+            name = _qualified_name(frame)
+            if name in names if exactly else name.startswith(names):
+                yield frame
         frame = frame.f_back
+
+
+def _qualified_name(frame: FrameType) -> str:
+    code = frame.f_code
+    if sys.version_info >= (3, 11):
+        return code.co_qualname
+    # Before that, only a method's class knows that it is its own.
+    for owner in type(frame.f_locals.get("self")).__mro__:
+        if getattr(inspect.unwrap(vars(owner).get(code.co_name, object)), "__code__", None) is code:
+            return f"{owner.__qualname__}.{code.co_name}"
+    return code.co_name
 
 
 def _is_running(packages: tuple[str, ...], *names: str) -> bool:

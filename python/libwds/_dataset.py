@@ -4,7 +4,7 @@ import copy
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
-from typing import Any, Literal, Self, Unpack
+from typing import Any, Literal
 
 from . import _callers, _consumed, _lightning, _maps, _native, _states
 from ._board import Start
@@ -16,6 +16,7 @@ from ._passes import Passes
 from ._shared import is_starting_process
 from ._sources import Resolved
 from ._totals import Totals
+from ._typing import Self, Unpack
 
 
 class Dataset(IterableDataset[Sample]):

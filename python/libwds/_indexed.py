@@ -5,7 +5,7 @@ import operator
 import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, Unpack
+from typing import Any
 
 from . import _frameworks, _native
 from ._board import Start
@@ -13,6 +13,7 @@ from ._errors import DataError, UsageError
 from ._options import OrderOptions, ReadingOptions, Sample, Sources, checked
 from ._passes import Passes
 from ._sources import Resolved
+from ._typing import Unpack
 
 
 class IndexedDataset(_frameworks.Dataset[Any]):

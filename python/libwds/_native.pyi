@@ -1,5 +1,7 @@
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, Self
+from typing import Any
+
+from ._typing import Self
 
 VERSION: str
 

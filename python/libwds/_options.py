@@ -82,6 +82,7 @@ class DatasetOptions(ReadingOptions, OrderOptions, total=False):
     virtual_ranks: int
     decode: str | Sequence[str]
     max_decoded_size: Size
+    prefetch_batches: int
 
 
 class WritingOptions(CommonOptions, total=False):

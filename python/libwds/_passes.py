@@ -3,13 +3,14 @@
 import copy
 import operator
 from collections.abc import Mapping
-from typing import Any, Self
+from typing import Any
 
 from . import _callers, _lightning, _native, _states
 from ._board import Board, Start
 from ._errors import UsageError, warn
 from ._frameworks import Ranks
 from ._sources import Resolved
+from ._typing import Self
 
 
 class Passes:

@@ -3,11 +3,12 @@
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any, Unpack
+from typing import Any
 
 from ._errors import Error, UsageError
 from ._options import Path, ReadingOptions, Sample, Sources, checked
 from ._sources import Resolved
+from ._typing import Unpack
 
 
 def index(sources: Sources, output: Path, *, overwrite: bool = False, **options: Unpack[ReadingOptions]) -> int:

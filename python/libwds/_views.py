@@ -3,12 +3,13 @@
 import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any, Unpack
+from typing import Any
 
 from . import _native
 from ._errors import UsageError
 from ._options import Path, ReadingOptions, Sources, checked, source_list
 from ._sources import Resolved
+from ._typing import Unpack
 
 Columns = Mapping[str, str] | Iterable[str]
 

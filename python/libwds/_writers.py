@@ -7,12 +7,13 @@ import sys
 import tempfile
 import threading
 from collections.abc import Callable, Mapping, Sequence
-from typing import IO, Any, Self, Unpack
+from typing import IO, Any
 
 from . import _native
 from ._encoding import Encoder, Measures, encode
 from ._errors import UsageError, warn
 from ._options import Path, WritingOptions, checked
+from ._typing import Self, Unpack
 
 _COMPRESSIONS = {None: None, False: "none", True: "gzip", "gz": "gzip", "zst": "zstd"}
 _USUAL_HEADER = ("bigdata", "bigdata", 0o444, None)

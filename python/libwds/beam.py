@@ -4,7 +4,7 @@ import hashlib
 import math
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any, Unpack
+from typing import Any
 
 import apache_beam as beam
 
@@ -14,6 +14,7 @@ from ._encoding import Encoded, Encoder, encode
 from ._errors import UsageError
 from ._options import Path, ReadingOptions, Sample, Sources, WritingOptions, checked
 from ._sources import Resolved
+from ._typing import Unpack
 
 __all__ = ["IndexShards", "MeasureShards", "ReadShards", "SelectShards", "WriteShards"]
 
@@ -81,7 +82,7 @@ def _share_of_a_shard(sample: Encoded, most_samples: int, most_bytes: float) -> 
 
 
 def _digest(key: bytes) -> int:
-    return int.from_bytes(hashlib.blake2b(key, digest_size=16).digest())
+    return int.from_bytes(hashlib.blake2b(key, digest_size=16).digest(), "big")
 
 
 def _dealt(sample: Encoded, shards: float) -> tuple[int, Encoded]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
-from typing import Any, Self
+from typing import Any
 
 from . import _callers, _columns
 from ._board import Start
@@ -10,6 +10,7 @@ from ._dataset import Dataset
 from ._errors import UsageError
 from ._loader import DataLoader
 from ._options import Sample
+from ._typing import Self
 
 __all__ = ["TrainingData", "clip_transform"]
 
