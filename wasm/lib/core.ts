@@ -5,7 +5,8 @@ import type { Options } from "./generated/options.js";
 
 export * as core from "./generated/core.js";
 
-type Wasm = URL | string | Response | BufferSource | WebAssembly.Module;
+/** The last is a `WebAssembly.Module`, which only the DOM library can name. */
+type Wasm = URL | string | Response | ArrayBuffer | ArrayBufferView | object;
 
 let loading: Promise<unknown> | undefined;
 let fetchWasm = async (url: URL): Promise<Wasm> => fetch(url);

@@ -68,6 +68,8 @@ export class Loader implements AsyncIterable<Batch> {
   #jobs: Job[] = [];
   #step: number;
   #isUsed = false;
+  /** `samples()` has given only some of a batch. */
+  #isWithinBatch = false;
 
   /** @internal */
   constructor(
@@ -91,15 +93,24 @@ export class Loader implements AsyncIterable<Batch> {
   async *samples(): AsyncGenerator<Sample> {
     for await (const batches of this.#groups()) {
       for (const { samples, padding, step } of batches) {
-        for (let place = 0; place < samples.length - padding; place++) yield samples[place] as Sample;
+        const count = samples.length - padding;
+        for (let place = 0; place < count; place++) {
+          this.#isWithinBatch = place + 1 < count;
+          if (!this.#isWithinBatch) this.#step = step + 1;
+          yield samples[place] as Sample;
+        }
         this.#step = step + 1;
       }
     }
   }
 
   /** A few dozen bytes from which any shell of wds resumes, by default after the last batch given. */
-  state(step = this.#step): Uint8Array {
-    return this.machine.state(step);
+  state(step?: number): Uint8Array {
+    if (step === undefined && this.#isWithinBatch) {
+      const problem = "a state lies between two batches, so the first samples of this one would come again";
+      throw core.failure("usage", problem, "Take it after a batch's last sample, or set `batch_size` to 1");
+    }
+    return this.machine.state(step ?? this.#step);
   }
 
   /** Running totals, such as `bytes_read` and `skipped_samples`. */
