@@ -4,13 +4,18 @@
  *
  * stall=N pauses every N samples as a slow trainer would, so that read-ahead fills the budget.
  * sleep=true adds a map that sleeps 2 ms, and 200 ms for one sample in a hundred.
+ * storage=plain reads through callbacks that call pread, and storage=cached also hears what will be read.
  */
 #define _POSIX_C_SOURCE 200809L
+#include <errno.h>
+#include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <time.h>
+#include <unistd.h>
 
 #include <wds.h>
 
@@ -39,6 +44,29 @@ static void sleepy_map(void *context, const wds_sample *sample, wds_edit *edit) 
   __atomic_fetch_add((uint64_t *)context, nanoseconds() - start, __ATOMIC_RELAXED);
 }
 
+static int64_t size_of(void *context, const char *address) {
+  struct stat status;
+  (void)context;
+  return stat(address, &status) == 0 ? status.st_size : -errno;
+}
+
+static int64_t read_at(void *context, const char *address, uint64_t offset, void *buffer, size_t size) {
+  const int file = open(address, O_RDONLY);
+  const ssize_t count = file < 0 ? -1 : pread(file, buffer, size, (off_t)offset);
+  const int64_t result = count < 0 ? -errno : count;
+  (void)context;
+  if (file >= 0) close(file);
+  return result;
+}
+
+static void read_ahead(void *context, const char *address, uint64_t offset, uint64_t size) {
+  const int file = open(address, O_RDONLY);
+  (void)context;
+  if (file < 0) return;
+  posix_fadvise(file, (off_t)offset, (off_t)size, POSIX_FADV_WILLNEED);
+  close(file);
+}
+
 /* Unlike getrusage, this leaves out the process that started this one. */
 static uint64_t peak_memory(void) {
   char line[256];
@@ -61,6 +89,7 @@ int main(int argc, char **argv) {
   uint64_t samples = 0, checksum = 0, stall = 0, slept = 0;
   int sleeps = 0;
   char *equals;
+  const char *storage = NULL;
 
   for (argv++, argc--; argc > 0 && !error && (equals = strchr(*argv, '=')); argv++, argc--) {
     *equals = '\0';
@@ -68,11 +97,18 @@ int main(int argc, char **argv) {
       stall = strtoull(equals + 1, NULL, 10);
     } else if (strcmp(*argv, "sleep") == 0) {
       sleeps = 1;
+    } else if (strcmp(*argv, "storage") == 0) {
+      storage = equals + 1;
     } else {
       wds_options_set(options, *argv, equals + 1, &error);
     }
   }
-  if (!error) wds_loader_open((const char *const *)argv, (size_t)argc, options, &loader, &error);
+  if (!error && storage) {
+    wds_loader_open_in(size_of, read_at, strcmp(storage, "cached") == 0 ? read_ahead : NULL, NULL, NULL,
+                       (const char *const *)argv, (size_t)argc, options, &loader, &error);
+  } else if (!error) {
+    wds_loader_open((const char *const *)argv, (size_t)argc, options, &loader, &error);
+  }
   if (!error && sleeps) wds_loader_add_map(loader, sleepy_map, NULL, &slept, &error);
   while (!error && wds_loader_next_batch(loader, &batch, &error) == WDS_OK) {
     for (size_t i = 0; i < wds_batch_size(batch); i++, samples++) {

@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 
 import browser
+import callbacks
 import decoding
 import epochs
 import from_python
@@ -42,6 +43,7 @@ def main() -> None:
     parts["repack"] = partial(writing.repack, [data["photo"], data["text"]], programs)
     parts["shuffle"] = partial(epochs.memory, [data["photo"], data["text"]], programs)
     parts["training"] = partial(training.batches, [data["photo"], data["text"]], programs)
+    parts["callbacks"] = partial(callbacks.callbacks, [data["photo"], data["text"]], programs)
     parts["views"] = partial(views.views, data["photo"], data["text"], programs)
     parts["groups"] = partial(groups.groups, data["text"], programs)
     parts["scale"] = partial(epochs.scale, data["text"], programs)

@@ -21,9 +21,10 @@
  * are any bytes. A sample's payloads have no terminator and no promised alignment.
  *
  * Threads. A handle may move between threads. Calls that take it as const may run at the same time;
- * any other call needs it alone. Different handles are independent, a machine and its reads
- * included. In a forked child an inherited loader or writer fails on use and leaks when freed; a new
- * one works.
+ * any other call needs it alone. A loader checks that, and reports WDS_ERROR_USAGE to the second
+ * call; only wds_loader_cancel may come at any time. Different handles are independent, a machine and
+ * its reads included. In a forked child an inherited loader or writer fails on use and leaks when
+ * freed; a new one works.
  *
  * The library does not print and installs no signal handler. A panic in it does not reach you: the
  * call reports WDS_ERROR_INTERNAL.
@@ -45,6 +46,10 @@ typedef struct wds_loader wds_loader;
 typedef struct wds_machine wds_machine;
 /** A stretch of a shard that a machine asks its host for. */
 typedef struct wds_read wds_read;
+/** What the manifests say of the data. */
+typedef struct wds_dataset wds_dataset;
+/** Which samples each rank gets at each step of one epoch. */
+typedef struct wds_plan wds_plan;
 /** The writer of numbered shards and their manifest. */
 typedef struct wds_writer wds_writer;
 /** Turns samples into the bytes of one shard. */
@@ -79,7 +84,7 @@ typedef enum {
    */
   WDS_END = 1,
   /**
-   * A machine has no batch until its reads are served.
+   * There is no batch yet: a time limit has passed, or a machine waits for its reads.
    */
   WDS_PENDING = 2,
   /**
@@ -106,6 +111,10 @@ typedef enum {
    * A defect in wds.
    */
   WDS_ERROR_INTERNAL = -6,
+  /**
+   * You have cancelled the loader.
+   */
+  WDS_ERROR_CANCELLED = -7,
 } wds_status;
 
 /**
@@ -238,6 +247,12 @@ const char *wds_sample_url(const wds_sample *sample);
 uint64_t wds_sample_index_in_shard(const wds_sample *sample);
 
 /**
+ * The sample's number in the dataset, as a plan gives it and a request takes it. Without a manifest it
+ * is UINT64_MAX.
+ */
+uint64_t wds_sample_number(const wds_sample *sample);
+
+/**
  * Where the sample's first header lies in the decompressed shard.
  */
 uint64_t wds_sample_offset(const wds_sample *sample);
@@ -271,6 +286,29 @@ wds_sample *wds_sample_keep(const wds_sample *sample);
  * Frees a sample that came from wds_sample_keep.
  */
 void wds_sample_free(wds_sample *sample);
+
+/**
+ * The name of the class that this number in the field "cls" stands for, or null past the last.
+ */
+const char *wds_dataset_class(const wds_dataset *dataset, size_t number);
+
+/**
+ * The name of a stored field, and how many samples have it, or null past the last. They are sorted by name.
+ * The indexes of other programs list none.
+ */
+const char *wds_dataset_field(const wds_dataset *dataset,
+                              size_t position,
+                              uint64_t *samples);
+
+/**
+ * The address of a shard, and its number of samples, or null past the last.
+ */
+const char *wds_dataset_shard(const wds_dataset *dataset, size_t position, uint64_t *samples);
+
+/**
+ * Frees a description.
+ */
+void wds_dataset_free(wds_dataset *dataset);
 
 /**
  * Opens an encoder, which turns samples into one plain tar archive and does no I/O. It hands the
@@ -391,6 +429,18 @@ wds_status wds_loader_set_allocator(wds_loader *loader,
                                     wds_error **error);
 
 /**
+ * Says what the allocator will be asked for on behalf of the tensor at a position of the epoch's batches:
+ * at most `count` buffers at once, each of at most `size` bytes. The size is UINT64_MAX where the data
+ * decides. The count includes the one batch that you work on: add one for each that you hold while you ask
+ * for the next. It needs the option "prefetch_batches", and says WDS_END past the last tensor.
+ */
+wds_status wds_loader_buffer_need(const wds_loader *loader,
+                                  size_t position,
+                                  uint64_t *size,
+                                  uint64_t *count,
+                                  wds_error **error);
+
+/**
  * Opens a loader on paths, brace lists, globs, folders, list files, manifests, "pipe:COMMAND" or "-". Reading
  * starts with the first call for a batch.
  */
@@ -404,6 +454,21 @@ wds_status wds_loader_open(const char *const *sources,
  * Waits for the next batch: WDS_OK, WDS_END or an error. An error repeats if asked again.
  */
 wds_status wds_loader_next_batch(wds_loader *loader, wds_batch **batch, wds_error **error);
+
+/**
+ * The same with a time limit, after which it says WDS_PENDING. Reading goes on, and nothing is lost.
+ */
+wds_status wds_loader_next_batch_within(wds_loader *loader,
+                                        uint64_t milliseconds,
+                                        wds_batch **batch,
+                                        wds_error **error);
+
+/**
+ * Has the call for a batch that is waiting, or else the next one, fail with WDS_ERROR_CANCELLED. You may
+ * call it from any thread and from a signal handler. The state stays that after the last batch given.
+ * The error repeats until you start an epoch, resume or fetch.
+ */
+void wds_loader_cancel(const wds_loader *loader);
 
 /**
  * Goes to the start of an epoch, from anywhere, an error included.
@@ -442,9 +507,19 @@ wds_status wds_loader_position(const wds_loader *loader,
                                wds_error **error);
 
 /**
+ * Describes the data by its manifests, and reads nothing: the classes, the fields and the shards.
+ */
+wds_status wds_loader_dataset(const wds_loader *loader, wds_dataset **dataset, wds_error **error);
+
+/**
+ * The plan of the current epoch, which needs a manifest. It stays as it is when the loader goes on.
+ */
+wds_status wds_loader_plan(const wds_loader *loader, wds_plan **plan, wds_error **error);
+
+/**
  * Asks for a batch of the samples with these numbers, which count from 0 through a manifest's shards.
  * wds_loader_next_batch gives the batches in the order of asking, reads later ones ahead, and says
- * WDS_END when none is left. The first request abandons the epoch.
+ * WDS_END when none is left. The first request abandons the epoch. A state does not count requests.
  */
 wds_status wds_loader_request(wds_loader *loader,
                               const uint64_t *samples,
@@ -452,8 +527,8 @@ wds_status wds_loader_request(wds_loader *loader,
                               wds_error **error);
 
 /**
- * Waits for a batch of the samples with these numbers. It abandons the epoch, earlier requests or an
- * error.
+ * Waits for a batch of the samples with these numbers. It drops earlier requests or an error. Afterwards
+ * the epoch goes on where it stood, unless you request batches.
  */
 wds_status wds_loader_fetch(wds_loader *loader,
                             const uint64_t *samples,
@@ -476,7 +551,8 @@ wds_status wds_loader_counter(const wds_loader *loader,
                               wds_error **error);
 
 /**
- * Frees a loader. Its threads and commands have ended when this returns.
+ * Frees a loader. Its threads and commands have ended when this returns. If it is cancelled, a thread that
+ * is stuck in a read is left to end by itself. If another call is using it, it leaks.
  */
 void wds_loader_free(wds_loader *loader);
 
@@ -512,7 +588,8 @@ wds_status wds_machine_open_manifests(size_t count,
 /**
  * The same for "batch_by" and "pack_by", which need a view's measures before any read. `read` copies up to
  * `size` bytes from `offset` in a file, and returns how many: 0 at its end, and less than 0 if it fails.
- * It is called from within this and the machine's other functions, and must not use the machine.
+ * It is called from within this and the other functions of the machine and its plans,
+ * and must not use the machine.
  */
 wds_status wds_machine_open_measured(size_t count,
                                      const char *const *addresses,
@@ -575,6 +652,18 @@ wds_status wds_machine_position(const wds_machine *machine,
                                 wds_error **error);
 
 /**
+ * As wds_loader_dataset.
+ */
+wds_status wds_machine_dataset(const wds_machine *machine,
+                               wds_dataset **dataset,
+                               wds_error **error);
+
+/**
+ * As wds_loader_plan.
+ */
+wds_status wds_machine_plan(const wds_machine *machine, wds_plan **plan, wds_error **error);
+
+/**
  * As wds_loader_request.
  */
 wds_status wds_machine_request(wds_machine *machine,
@@ -625,6 +714,25 @@ wds_status wds_options_set_number(wds_options *options,
  * Frees options.
  */
 void wds_options_free(wds_options *options);
+
+/**
+ * Gives the numbers of the samples in any rank's batch at a step, as long as none is skipped. The last
+ * `padding` are repeats. Null for `numbers` asks only for the count, and `padding` may be null. It says
+ * WDS_END past the last rank or step, and for a step before a resume on another shape.
+ */
+wds_status wds_plan_batch(wds_plan *plan,
+                          uint64_t rank,
+                          uint64_t step,
+                          uint64_t *numbers,
+                          size_t capacity,
+                          size_t *count,
+                          size_t *padding,
+                          wds_error **error);
+
+/**
+ * Frees a plan.
+ */
+void wds_plan_free(wds_plan *plan);
 
 /**
  * The address of the shard or offsets file to read.
@@ -682,6 +790,36 @@ void wds_read_fail(wds_read *read,
  * Frees a read. Freeing one that has not been told to close makes its machine fail.
  */
 void wds_read_free(wds_read *read);
+
+/**
+ * Opens a loader on your own storage. Manifests, list files, offsets files and shards all come from the
+ * callbacks, whatever their addresses look like. Folders and globs cannot be named.
+ *
+ * `size` returns a file's size. `read` copies up to `size` bytes from `offset`, and returns how many: 0 at
+ * the file's end. On failure both return a negated errno, and -ENOENT for a file that does not exist.
+ * `read_ahead` may be null. Pass one if your storage has a cache: it hears which bytes will soon be read,
+ * and large samples are then read one by one instead of in blocks.
+ *
+ * The calls come on any thread, several at once, and must not use the loader. `finish` may be null. It is
+ * called once after the last call, or at once if this fails.
+ */
+wds_status wds_loader_open_in(int64_t (*size)(void *context, const char *address),
+                              int64_t (*read)(void *context,
+                                              const char *address,
+                                              uint64_t offset,
+                                              void *buffer,
+                                              size_t size),
+                              void (*read_ahead)(void *context,
+                                                 const char *address,
+                                                 uint64_t offset,
+                                                 uint64_t size),
+                              void (*finish)(void *context),
+                              void *context,
+                              const char *const *sources,
+                              size_t source_count,
+                              const wds_options *options,
+                              wds_loader **loader,
+                              wds_error **error);
 
 /**
  * The tensor with this name, or null if the option "decode" asks for none.

@@ -5,7 +5,7 @@
 //   for (const wds::Batch& batch : loader)
 //     for (wds::Sample sample : batch) use(sample.key(), sample["jpg"]);
 //
-// Samples and string views copy nothing, and are valid for as long as their batch.
+// Nothing copies a payload. A sample or a tensor keeps its batch alive, and a string view or a pointer does not.
 #ifndef WDS_HPP
 #define WDS_HPP
 

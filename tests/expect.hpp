@@ -1,11 +1,15 @@
 // Checks for the C++ tests.
 #pragma once
 
-#undef NDEBUG
-#include <cassert>
+#include <cstdio>
+#include <cstdlib>
 #include <stdexcept>
 
-inline void expect(bool condition) { assert(condition); }
+inline void expect(bool condition, int line = __builtin_LINE()) {
+  if (condition) return;
+  std::fprintf(stderr, "the expectation in line %d failed\n", line);
+  std::abort();
+}
 
 template <class Exception, class Body>
 Exception thrown(Body body) {

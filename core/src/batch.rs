@@ -66,6 +66,11 @@ impl Batch {
         Some((rank, position - ranks.partition_point(|earlier| *earlier < rank)))
     }
 
+    /// What tells the sample at a position from its earlier copies, if it was requested before.
+    pub(crate) fn repeat_at(&self, position: usize) -> Option<u64> {
+        self.layout.as_ref()?.repeats.get(position).copied().filter(|repeat| *repeat > 0)
+    }
+
     /// What the option `decode` asks for.
     pub fn tensors(&self) -> &[Tensor] {
         self.tensors.as_deref().map_or(&[], Vec::as_slice)

@@ -30,6 +30,8 @@ pub enum Class {
     Unsupported,
     /// A defect in wds.
     Internal,
+    /// The caller asked for it. Save the state, or go on from there.
+    Cancelled,
 }
 
 macro_rules! kinds {
@@ -156,6 +158,8 @@ kinds! {
     Unsupported = "unsupported", Unsupported;
     /// A defect in wds.
     Internal = "internal", Internal;
+    /// The loader was cancelled.
+    Cancelled = "cancelled", Cancelled;
 }
 
 impl Kind {

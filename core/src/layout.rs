@@ -1,4 +1,5 @@
-//! What the plan says of a batch beyond its samples: its bucket, its packed rows, and its virtual ranks.
+//! What the plan says of a batch beyond its samples: its bucket, its packed rows, its virtual ranks, and
+//! which samples were asked for before.
 
 /// Where a sample, or a part of one, lies in a batch of packed rows. A row's segments follow each other
 /// without gaps.
@@ -22,18 +23,19 @@ pub(crate) struct Layout {
     pub row_count: u64,
     pub segments: Vec<Segment>,
     pub virtual_ranks: Vec<u64>,
+    /// 0 for a sample that is requested for the first time. All later copies are numbered through from 1.
+    pub repeats: Vec<u64>,
 }
 
 impl Layout {
     /// The same for the samples at these positions, which rise until the repeats begin.
     pub fn keeping(&self, positions: &[usize]) -> Self {
         let kept = positions.chunk_by(|one, next| one < next).next().unwrap_or_default();
+        let keep = |list: &[u64]| kept.iter().filter_map(|it| list.get(*it).copied()).collect();
         Self {
             segments: kept.iter().filter_map(|it| self.segments.get(*it).copied()).collect(),
-            virtual_ranks: kept
-                .iter()
-                .filter_map(|it| self.virtual_ranks.get(*it).copied())
-                .collect(),
+            virtual_ranks: keep(&self.virtual_ranks),
+            repeats: keep(&self.repeats),
             ..*self
         }
     }

@@ -62,7 +62,7 @@ pub use generator::Generator;
 pub use layout::Segment;
 pub use loader::{Demand, Loader, Next, Position, Read, ReadId};
 #[doc(hidden)]
-pub use loader::{Hint, Hole, Picks, Rows};
+pub use loader::{Hint, Hole, Picking, Picks, Rows};
 pub use manifest::Manifest;
 pub use options::Options;
 #[doc(hidden)]

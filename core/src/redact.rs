@@ -41,14 +41,14 @@ fn redact_command(command: &str) -> String {
     for word in shell_words(command) {
         let assigned = word.split_once(['=', ':']).filter(|(name, _)| !name.contains('/'));
         let glued_flag = word.get(..2).filter(|flag| word.len() > 2 && ["-u", "-H"].contains(flag));
-        shown.push(match (glued_flag, assigned) {
+        shown.push(match (quoted_words(word), glued_flag, assigned) {
             _ if is_value_of_secret => MASK.to_owned(),
             // A quoted command, as for ssh or sh -c.
-            _ if let Some(inner) = quoted_words(word) => {
+            (Some(inner), ..) => {
                 format!("{0}{1}{0}", &word[..1], redact_command(inner))
             }
-            (Some(flag), _) => format!("{flag}{MASK}"),
-            (_, Some((name, _))) if is_secret_flag(name) || names_secret(name) => {
+            (_, Some(flag), _) => format!("{flag}{MASK}"),
+            (.., Some((name, _))) if is_secret_flag(name) || names_secret(name) => {
                 format!("{}{MASK}", &word[..=name.len()])
             }
             _ if word.contains("://") => {

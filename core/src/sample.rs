@@ -109,11 +109,14 @@ impl Store {
             + self.own.capacity()
             + heap_size(&self.samples)
             + heap_size(&self.fields)
-            + self.parts.iter().map(|part| part.memory as usize).sum::<usize>();
-        let memory = (memory / count.max(1) + size_of::<Sample>()) as u64;
-        std::iter::repeat_n(Arc::new(self), count)
-            .enumerate()
-            .map(move |(position, store)| Sample { store, position, memory })
+            + self.parts.iter().map(|part| part.memory() as usize).sum::<usize>();
+        let memory = in_units((memory / count.max(1) + size_of::<Sample>()) as u64);
+        (0..).zip(std::iter::repeat_n(Arc::new(self), count)).map(move |(position, store)| Sample {
+            store,
+            position,
+            memory,
+            number: NO_NUMBER,
+        })
     }
 
     /// The sample of a store from [`Sample::store_for_joining`]. No payload is copied.
@@ -157,9 +160,18 @@ fn heap_size<A: smallvec::Array>(records: &SmallVec<A>) -> usize {
 #[derive(Clone)]
 pub struct Sample {
     store: Arc<Store>,
-    position: usize,
-    /// This sample's share of what its store keeps alive.
-    memory: u64,
+    position: u32,
+    /// This sample's share of what its store keeps alive, in units.
+    memory: u32,
+    number: u64,
+}
+
+/// A shuffled epoch moves so many handles about that their size shows in its speed. Hence the 32 bits.
+const MEMORY_UNIT: u64 = 16;
+const NO_NUMBER: u64 = u64::MAX;
+
+fn in_units(bytes: u64) -> u32 {
+    bytes.div_ceil(MEMORY_UNIT).try_into().unwrap_or(u32::MAX)
 }
 
 impl Sample {
@@ -190,6 +202,18 @@ impl Sample {
     #[inline]
     pub fn index_in_shard(&self) -> u64 {
         self.record().index
+    }
+
+    /// The sample's number in the dataset, as a [`Plan`](crate::Plan) gives it and a request takes it. There is
+    /// none without a manifest.
+    #[inline]
+    pub fn number(&self) -> Option<u64> {
+        Some(self.number).filter(|number| *number != NO_NUMBER)
+    }
+
+    #[inline]
+    pub(crate) fn numbered(self, number: u64) -> Self {
+        Self { number, ..self }
     }
 
     /// Where the sample's first header lies in the decompressed shard.
@@ -248,14 +272,15 @@ impl Sample {
             store.fields.push(FieldRecord { name, data });
         }
         store.add_sample(self.key(), self.index_in_shard(), self.offset());
-        store.into_samples().next().unwrap_or_else(|| self.clone())
+        store.into_samples().next().unwrap_or_else(|| self.clone()).numbered(self.number)
     }
 
     /// For a sample that [`with_fields`](Self::with_fields) has just made. `size` counts toward its memory.
     #[doc(hidden)]
     pub fn attach(&mut self, attachment: Attachment, size: u64) {
         if let Some(store) = Arc::get_mut(&mut self.store) {
-            (store.attachment, self.memory) = (Some(attachment), self.memory.saturating_add(size));
+            store.attachment = Some(attachment);
+            self.memory = self.memory.saturating_add(in_units(size));
         }
     }
 
@@ -295,7 +320,7 @@ impl Sample {
     #[doc(hidden)]
     #[inline]
     pub fn memory(&self) -> u64 {
-        self.memory
+        u64::from(self.memory) * MEMORY_UNIT
     }
 
     /// Whether other samples keep the same bytes alive.
@@ -312,7 +337,7 @@ impl Sample {
 
     #[inline]
     fn record(&self) -> &SampleRecord {
-        &self.store.samples[self.position]
+        &self.store.samples[self.position as usize]
     }
 
     #[inline]

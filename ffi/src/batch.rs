@@ -94,6 +94,13 @@ pub extern "C" fn wds_sample_index_in_shard(sample: Option<&Sample>) -> u64 {
     sample.map_or(0, Sample::index_in_shard)
 }
 
+/// The sample's number in the dataset, as a plan gives it and a request takes it. Without a manifest it
+/// is UINT64_MAX.
+#[unsafe(no_mangle)]
+pub extern "C" fn wds_sample_number(sample: Option<&Sample>) -> u64 {
+    sample.map_or(0, |sample| sample.number().unwrap_or(u64::MAX))
+}
+
 /// Where the sample's first header lies in the decompressed shard.
 #[unsafe(no_mangle)]
 pub extern "C" fn wds_sample_offset(sample: Option<&Sample>) -> u64 {

@@ -110,24 +110,25 @@ pub fn named_number(
     Ok(Status::WdsOk)
 }
 
-/// Gives the size in any case, and the bytes if they fit. Without a buffer only the size is wanted.
+/// Gives the count in any case, and the items if they fit. Without a buffer only the count is wanted.
 ///
 /// # Safety
-/// `buffer` is null or has room for `capacity` bytes.
-pub unsafe fn copy_out(
-    bytes: &[u8],
-    buffer: *mut c_void,
+/// `buffer` is null or has room for `capacity` items.
+pub unsafe fn copy_out<T: Copy>(
+    items: &[T],
+    buffer: *mut T,
     capacity: usize,
-    size: Option<&mut MaybeUninit<usize>>,
+    (count, name): (Option<&mut MaybeUninit<usize>>, &str),
 ) -> Result<Status> {
-    required(size, "size")?.write(bytes.len());
+    required(count, name)?.write(items.len());
     if !buffer.is_null() {
-        if capacity < bytes.len() {
-            let problem = format!("{} bytes do not fit in a buffer of {capacity}", bytes.len());
+        if capacity < items.len() {
+            let problem =
+                format!("a {name} of {} does not fit in a buffer of {capacity}", items.len());
             return Err(Error::usage(problem, "Pass a larger one"));
         }
-        // SAFETY: the buffer has the room, and cannot overlap bytes that wds has just made.
-        unsafe { ptr::copy_nonoverlapping(bytes.as_ptr(), buffer.cast(), bytes.len()) };
+        // SAFETY: the buffer has the room, and cannot overlap what wds has just made.
+        unsafe { ptr::copy_nonoverlapping(items.as_ptr(), buffer, items.len()) };
     }
     Ok(Status::WdsOk)
 }

@@ -16,7 +16,7 @@ pub enum Status {
     WdsOk = 0,
     /// The epoch is over.
     WdsEnd = 1,
-    /// A machine has no batch until its reads are served.
+    /// There is no batch yet: a time limit has passed, or a machine waits for its reads.
     WdsPending = 2,
     /// Fix the call, the options or the sources.
     WdsErrorUsage = -1,
@@ -30,6 +30,8 @@ pub enum Status {
     WdsErrorUnsupported = -5,
     /// A defect in wds.
     WdsErrorInternal = -6,
+    /// You have cancelled the loader.
+    WdsErrorCancelled = -7,
 }
 
 impl Status {
@@ -40,6 +42,7 @@ impl Status {
             Class::Data => Self::WdsErrorData,
             Class::Limit => Self::WdsErrorLimit,
             Class::Unsupported => Self::WdsErrorUnsupported,
+            Class::Cancelled => Self::WdsErrorCancelled,
             _ => Self::WdsErrorInternal,
         }
     }

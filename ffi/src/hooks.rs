@@ -6,16 +6,17 @@ use std::ptr::NonNull;
 use std::sync::Arc;
 
 use wds_core::{Error, Kind, Result, Sample};
-use wds_io::{Allocator, Edit, Loader, Memory};
+use wds_io::{Allocator, Edit, Memory};
 
 use crate::boundary::{array, c_string, report, required};
 use crate::error::{Report, Status};
+use crate::guarded::{Guarded, alone, shared};
 use crate::panics::quietly;
 
 /// The host's pointer, which it gets back when nothing will use it again.
-struct Context {
-    pointer: *mut c_void,
-    finish: Option<unsafe extern "C" fn(*mut c_void)>,
+pub struct Context {
+    pub pointer: *mut c_void,
+    pub finish: Option<unsafe extern "C" fn(*mut c_void)>,
 }
 
 // SAFETY: the header says that these callbacks come on any thread, and several at once.
@@ -35,8 +36,8 @@ impl Drop for Context {
 /// may be null. It is called once after the last call, or at once if this fails. This must come before the
 /// first batch.
 #[unsafe(no_mangle)]
-pub extern "C" fn wds_loader_add_map(
-    loader: Option<&mut Loader>,
+pub unsafe extern "C" fn wds_loader_add_map(
+    loader: *mut Guarded,
     map: Option<unsafe extern "C" fn(context: *mut c_void, sample: *const Sample, edit: *mut Edit)>,
     finish: Option<unsafe extern "C" fn(context: *mut c_void)>,
     context: *mut c_void,
@@ -45,7 +46,9 @@ pub extern "C" fn wds_loader_add_map(
     report(error, || {
         let context = Context { pointer: context, finish };
         let map = required(map, "map")?;
-        required(loader, "loader")?.add_map(move |sample, edit| {
+        // SAFETY: the header asks for a live loader.
+        let mut loader = unsafe { alone(loader) }?;
+        loader.add_map(move |sample, edit| {
             let context = &context;
             // SAFETY: the host passed this function for this context, and both handles outlast the call.
             unsafe { map(context.pointer, sample, edit) };
@@ -166,8 +169,8 @@ impl Drop for HostMemory {
 /// not use the loader or wait for each other. `finish` may be null. It is called once after the last call, or
 /// at once if this fails. This must come before the first batch.
 #[unsafe(no_mangle)]
-pub extern "C" fn wds_loader_set_allocator(
-    loader: Option<&mut Loader>,
+pub unsafe extern "C" fn wds_loader_set_allocator(
+    loader: *mut Guarded,
     allocate: Option<unsafe extern "C" fn(context: *mut c_void, size: usize) -> *mut c_void>,
     release: Option<unsafe extern "C" fn(context: *mut c_void, memory: *mut c_void, size: usize)>,
     finish: Option<unsafe extern "C" fn(context: *mut c_void)>,
@@ -177,7 +180,30 @@ pub extern "C" fn wds_loader_set_allocator(
     report(error, || {
         let context = Arc::new(Context { pointer: context, finish });
         let (allocate, release) = (required(allocate, "allocate")?, required(release, "release")?);
-        required(loader, "loader")?.set_allocator(HostAllocator { allocate, release, context })?;
+        // SAFETY: the header asks for a live loader.
+        let mut loader = unsafe { alone(loader) }?;
+        loader.set_allocator(HostAllocator { allocate, release, context })?;
+        Ok(Status::WdsOk)
+    })
+}
+
+/// Says what the allocator will be asked for on behalf of the tensor at a position of the epoch's batches:
+/// at most `count` buffers at once, each of at most `size` bytes. The size is UINT64_MAX where the data
+/// decides. The count includes the one batch that you work on: add one for each that you hold while you ask
+/// for the next. It needs the option "prefetch_batches", and says WDS_END past the last tensor.
+#[unsafe(no_mangle)]
+pub extern "C" fn wds_loader_buffer_need(
+    loader: Option<&Guarded>,
+    position: usize,
+    size: Option<&mut MaybeUninit<u64>>,
+    count: Option<&mut MaybeUninit<u64>>,
+    error: Option<&mut MaybeUninit<*mut Report>>,
+) -> Status {
+    report(error, || {
+        let needs = shared(loader)?.buffer_needs()?;
+        let Some(need) = needs.get(position) else { return Ok(Status::WdsEnd) };
+        required(size, "size")?.write(need.size.unwrap_or(u64::MAX));
+        required(count, "count")?.write(need.count);
         Ok(Status::WdsOk)
     })
 }

@@ -1,14 +1,18 @@
 //! libwds. The rules of ownership, null and threads stand in `cbindgen.toml`, which puts them at the
 //! top of `wds.h`; every function here relies on its caller keeping them.
 //!
-//! Handles cross as `Option<&T>`, `Option<&mut T>` and `Option<Box<T>>`, which are nullable pointers.
+//! Handles cross as `Option<&T>`, `Option<&mut T>` and `Option<Box<T>>`, which are nullable pointers. A
+//! loader may be cancelled during another call, so it never crosses as `&mut`.
 
 mod arrays;
 mod batch;
 mod boundary;
+mod dataset;
 mod encoder;
 mod error;
 mod files;
+#[cfg(feature = "io")]
+mod guarded;
 #[cfg(feature = "io")]
 mod hooks;
 #[cfg(feature = "io")]
@@ -16,7 +20,10 @@ mod loader;
 mod machine;
 mod options;
 mod panics;
+mod plan;
 mod read;
+#[cfg(feature = "io")]
+mod storage;
 mod tensor;
 #[cfg(feature = "io")]
 mod writer;

@@ -6,11 +6,12 @@ use std::sync::Arc;
 
 use wds_core::options::Topic;
 use wds_core::source::Surroundings;
-use wds_core::{Batch, Loader as Machine, Manifest, Next, Options, Read, ShardList};
+use wds_core::{Batch, Loader as Machine, Manifest, Next, Options, Plan, Read, ShardList};
 
 use crate::boundary::{
     Handle, array, copy_out, field_list, named_number, report, required, text, text_list,
 };
+use crate::dataset::Dataset;
 use crate::error::{Report, Status};
 use crate::files::HostFiles;
 use crate::panics::quietly;
@@ -103,7 +104,8 @@ pub unsafe extern "C" fn wds_machine_open_manifests(
 
 /// The same for "batch_by" and "pack_by", which need a view's measures before any read. `read` copies up to
 /// `size` bytes from `offset` in a file, and returns how many: 0 at its end, and less than 0 if it fails.
-/// It is called from within this and the machine's other functions, and must not use the machine.
+/// It is called from within this and the other functions of the machine and its plans,
+/// and must not use the machine.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn wds_machine_open_measured(
     count: usize,
@@ -206,7 +208,7 @@ pub unsafe extern "C" fn wds_machine_state(
     report(error, || {
         let state = required(machine, "machine")?.state(step)?;
         // SAFETY: the header asks for a buffer of that capacity.
-        unsafe { copy_out(&state, buffer, capacity, size) }
+        unsafe { copy_out(&state, buffer.cast(), capacity, (size, "size")) }
     })
 }
 
@@ -237,6 +239,31 @@ pub unsafe extern "C" fn wds_machine_position(
         // SAFETY: the header asks for a terminated string.
         let name = unsafe { text(name, "name") }?;
         named_number(required(machine, "machine")?.position().iter(), name, value)
+    })
+}
+
+/// As wds_loader_dataset.
+#[unsafe(no_mangle)]
+pub extern "C" fn wds_machine_dataset(
+    machine: Option<&Machine>,
+    dataset: Option<&mut MaybeUninit<*mut Dataset>>,
+    error: Option<&mut MaybeUninit<*mut Report>>,
+) -> Status {
+    report(error, || {
+        Ok(Handle::new(dataset, "dataset")?
+            .set(Dataset::new(required(machine, "machine")?.shards())?))
+    })
+}
+
+/// As wds_loader_plan.
+#[unsafe(no_mangle)]
+pub extern "C" fn wds_machine_plan(
+    machine: Option<&Machine>,
+    plan: Option<&mut MaybeUninit<*mut Plan>>,
+    error: Option<&mut MaybeUninit<*mut Report>>,
+) -> Status {
+    report(error, || {
+        Ok(Handle::new(plan, "plan")?.set(required(machine, "machine")?.plan()?.clone()))
     })
 }
 

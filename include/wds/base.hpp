@@ -25,6 +25,8 @@ struct Free {
   void operator()(wds_options* handle) const noexcept { wds_options_free(handle); }
   void operator()(wds_loader* handle) const noexcept { wds_loader_free(handle); }
   void operator()(wds_machine* handle) const noexcept { wds_machine_free(handle); }
+  void operator()(wds_dataset* handle) const noexcept { wds_dataset_free(handle); }
+  void operator()(wds_plan* handle) const noexcept { wds_plan_free(handle); }
   void operator()(wds_read* handle) const noexcept { wds_read_free(handle); }
   void operator()(wds_writer* handle) const noexcept { wds_writer_free(handle); }
   void operator()(wds_encoder* handle) const noexcept { wds_encoder_free(handle); }
@@ -36,7 +38,21 @@ struct Free {
 template <class Handle>
 using Owner = std::unique_ptr<Handle, Free>;
 
+struct MoveOnly {
+  MoveOnly() = default;
+  MoveOnly(MoveOnly&&) = default;
+  MoveOnly& operator=(MoveOnly&&) = default;
+};
+
+/// Keeps alive what a view looks at.
+using Share = std::shared_ptr<const void>;
+
 inline std::string_view view(const char* text) noexcept { return text ? text : ""; }
+
+inline std::optional<std::uint64_t> known(std::uint64_t value) noexcept {
+  if (value == UINT64_MAX) return std::nullopt;
+  return value;
+}
 
 }  // namespace detail
 
@@ -86,6 +102,10 @@ struct LimitError : Error {
 struct UnsupportedError : Error {
   using Error::Error;
 };
+/// You have cancelled the loader.
+struct CancelledError : Error {
+  using Error::Error;
+};
 
 namespace detail {
 
@@ -100,6 +120,7 @@ wds_status call(Function function, Arguments... arguments) {
   if (status == WDS_ERROR_DATA) throw DataError(error);
   if (status == WDS_ERROR_LIMIT) throw LimitError(error);
   if (status == WDS_ERROR_UNSUPPORTED) throw UnsupportedError(error);
+  if (status == WDS_ERROR_CANCELLED) throw CancelledError(error);
   throw Error(error);
 }
 

@@ -34,6 +34,14 @@ struct Allocator {
   std::function<void(void* memory, std::size_t size)> release;
 };
 
+/// The buffers for one tensor of the batches.
+struct BufferNeed {
+  /// The most bytes in one. It is unknown where the data decides, as for images without a size.
+  std::optional<std::uint64_t> size;
+  /// The most that are in use at once, with that of the one batch that the trainer holds.
+  std::uint64_t count;
+};
+
 namespace detail {
 
 template <class Context>

@@ -22,16 +22,22 @@ class Positions {
   using reference = Value;
 
   Positions() = default;
-  Positions(const Handle* handle, std::size_t position) : handle_(handle), position_(position) {}
-  Value operator*() const { return get(handle_, position_); }
+  Positions(const Handle* handle, std::size_t position, Share owner = {})
+      : handle_(handle), position_(position), owner_(std::move(owner)) {}
+  Value operator*() const {
+    Value value = get(handle_, position_);
+    if constexpr (std::is_same_v<Handle, wds_batch>) value.owner_ = owner_;
+    return value;
+  }
   Positions& operator++() { return ++position_, *this; }
-  Positions operator++(int) { return Positions(handle_, position_++); }
+  Positions operator++(int) { return Positions(handle_, position_++, owner_); }
   bool operator==(const Positions& other) const { return position_ == other.position_; }
   bool operator!=(const Positions& other) const { return !(*this == other); }
 
  private:
   const Handle* handle_ = nullptr;
   std::size_t position_ = 0;
+  Share owner_;
 };
 
 }  // namespace detail
@@ -43,7 +49,7 @@ struct Field {
 
 class KeptSample;
 
-/// A view of one sample, and a range of its fields.
+/// One sample, and a range of its fields. One that comes from a Batch keeps that alive.
 class Sample {
   static Field field_at(const wds_sample* sample, std::size_t position) {
     std::size_t size = 0;
@@ -60,6 +66,8 @@ class Sample {
   std::string_view key() const noexcept { return detail::view(wds_sample_key(handle_)); }
   std::string_view url() const noexcept { return detail::view(wds_sample_url(handle_)); }
   std::uint64_t index_in_shard() const noexcept { return wds_sample_index_in_shard(handle_); }
+  /// Its number in the dataset, as a plan gives it and a request takes it. There is none without a manifest.
+  std::optional<std::uint64_t> number() const noexcept { return detail::known(wds_sample_number(handle_)); }
   std::uint64_t offset() const noexcept { return wds_sample_offset(handle_); }
 
   std::optional<std::string_view> find(const std::string& name) const noexcept {
@@ -79,23 +87,27 @@ class Sample {
   iterator begin() const noexcept { return {handle_, 0}; }
   iterator end() const noexcept { return {handle_, size()}; }
 
-  /// A sample that outlives the batch.
+  /// A copy that keeps only its own bytes alive.
   KeptSample keep() const;
 
  private:
+  friend class KeptSample;
+  template <class Value, class Handle, Value (*)(const Handle*, std::size_t)>
+  friend class detail::Positions;
   const wds_sample* handle_;
+  detail::Share owner_;
 };
 
 /// Owns a sample, and is used like a pointer to it.
 class KeptSample {
  public:
-  explicit KeptSample(wds_sample* handle) noexcept : handle_(handle), view_(handle) {}
+  explicit KeptSample(wds_sample* handle) noexcept : view_(handle) { view_.owner_ = detail::Owner<wds_sample>(handle); }
   const Sample& operator*() const noexcept { return view_; }
   const Sample* operator->() const noexcept { return &view_; }
 
  private:
-  detail::Owner<wds_sample> handle_;
   Sample view_;
+  detail::MoveOnly move_only_;
 };
 
 inline KeptSample Sample::keep() const { return KeptSample(wds_sample_keep(handle_)); }
@@ -110,14 +122,14 @@ class Batch {
  public:
   using iterator = detail::Positions<Sample, wds_batch, sample_at>;
 
-  explicit Batch(wds_batch* handle) noexcept : handle_(handle) {}
+  explicit Batch(wds_batch* handle) noexcept : handle_(detail::Owner<wds_batch>(handle)) {}
 
   std::size_t size() const noexcept { return wds_batch_size(handle_.get()); }
   std::uint64_t step() const noexcept { return wds_batch_step(handle_.get()); }
   /// How many samples at the end are repeats that only fill the batch.
   std::size_t padding() const noexcept { return wds_batch_padding(handle_.get()); }
-  Sample operator[](std::size_t position) const { return sample_at(handle_.get(), position); }
-  iterator begin() const noexcept { return {handle_.get(), 0}; }
+  Sample operator[](std::size_t position) const { return *iterator(handle_.get(), position, handle_); }
+  iterator begin() const noexcept { return {handle_.get(), 0, handle_}; }
   iterator end() const noexcept { return {handle_.get(), size()}; }
 
   /// With the option "buckets", the height and the width that its images take. Otherwise both are 0.
@@ -140,17 +152,24 @@ class Batch {
 
   /// Throws std::out_of_range unless the option "decode" asks for it.
   Tensor tensor(const std::string& name) const {
-    if (const wds_tensor* found = wds_batch_tensor(handle_.get(), name.c_str())) return Tensor(found);
+    if (const wds_tensor* found = wds_batch_tensor(handle_.get(), name.c_str())) return shared(found);
     throw std::out_of_range("the batch has no tensor \"" + name + '"');
   }
   std::vector<Tensor> tensors() const {
     std::vector<Tensor> all;
-    while (const wds_tensor* next = wds_batch_tensor_at(handle_.get(), all.size())) all.emplace_back(next);
+    while (const wds_tensor* next = wds_batch_tensor_at(handle_.get(), all.size())) all.push_back(shared(next));
     return all;
   }
 
  private:
-  detail::Owner<wds_batch> handle_;
+  Tensor shared(const wds_tensor* handle) const {
+    Tensor found(handle);
+    found.owner_ = handle_;
+    return found;
+  }
+
+  std::shared_ptr<wds_batch> handle_;
+  detail::MoveOnly move_only_;
 };
 
 }  // namespace wds

@@ -19,7 +19,7 @@ std::string dtype_of() {
 
 }  // namespace detail
 
-/// A view of a decoded column, valid for as long as its batch.
+/// A decoded column. One that comes from a Batch keeps that alive.
 class Tensor {
  public:
   explicit Tensor(const wds_tensor* handle) noexcept : handle_(handle) {}
@@ -52,7 +52,9 @@ class Tensor {
   }
 
  private:
+  friend class Batch;
   const wds_tensor* handle_;
+  detail::Share owner_;
 };
 
 /// A view of a row-major array that is to be written.
@@ -61,6 +63,12 @@ struct Array {
   Array(const std::vector<Number>& numbers, std::vector<std::uint64_t> lengths, std::string label = {})
       : Array(detail::dtype_of<Number>(), {reinterpret_cast<const char*>(numbers.data()), numbers.size() * sizeof(Number)},
               std::move(lengths), std::move(label)) {}
+  /// It takes a temporary over.
+  template <class Number>
+  Array(std::vector<Number>&& numbers, std::vector<std::uint64_t> lengths, std::string label = {})
+      : Array(std::as_const(numbers), std::move(lengths), std::move(label)) {
+    owner_ = std::make_shared<std::vector<Number>>(std::move(numbers));
+  }
   /// For any type, such as "float16".
   Array(std::string type, std::string_view numbers, std::vector<std::uint64_t> lengths, std::string label = {})
       : dtype(std::move(type)), bytes(numbers), shape(std::move(lengths)), name(std::move(label)) {}
@@ -69,6 +77,9 @@ struct Array {
   std::string_view bytes;
   std::vector<std::uint64_t> shape;
   std::string name;
+
+ private:
+  detail::Share owner_;
 };
 
 /// The bytes for a field whose name ends in npy, npz or ten, and perhaps .gz.

@@ -31,9 +31,7 @@ impl Delivery {
         }
         let Some(decoding) = driver.decoding.get() else { return self.take_undecoded(schedule) };
         if let Err(error) = self.take_decoded(decoding, schedule) {
-            schedule.machine.abandon();
-            decoding.clear();
-            return Err(self.failure.insert(error).clone());
+            return Err(self.fail(error, driver, schedule));
         }
         driver.budget.shortfall().into_iter().for_each(|warning| schedule.machine.warn(warning));
         driver.move_on(schedule).transpose().map(|end| end.is_some())
@@ -55,8 +53,9 @@ impl Delivery {
     }
 
     fn take_decoded(&mut self, decoding: &Decoding, schedule: &mut Schedule) -> Result<()> {
-        let mut taken = 0;
-        while taken < MOST_TAKEN_BYTES
+        // With a depth, no batch may wait here beside those in the decoder.
+        let (mut taken, most) = (0, if decoding.depth.is_some() { 1 } else { MOST_TAKEN_BYTES });
+        while taken < most
             && let Some((outcome, payloads)) = decoding.take()
         {
             let Outcome { batch, holes, warnings, lease } = outcome?;
@@ -81,6 +80,13 @@ impl Delivery {
             return batch.decoded((Vec::new(), &[]), 0, self.empty_tensors.clone());
         }
         batch
+    }
+
+    /// Every later call fails with this error, until the machine goes elsewhere.
+    pub fn fail(&mut self, error: Error, driver: &Driver, schedule: &mut Schedule) -> Error {
+        schedule.machine.abandon();
+        driver.decoding.get().into_iter().for_each(Decoding::clear);
+        self.failure.insert(error).clone()
     }
 
     /// For a machine that has gone elsewhere.

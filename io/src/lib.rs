@@ -15,10 +15,12 @@ macro_rules! never_called {
     };
 }
 
+mod cancel;
 mod command;
 mod delivery;
 mod driver;
 mod failure;
+mod file;
 mod loader;
 mod local;
 mod manifest_file;
@@ -40,6 +42,8 @@ mod unix;
 mod workers;
 mod writer;
 
+pub use cancel::Canceller;
+pub use file::FileSystem;
 pub use loader::Loader;
 #[doc(hidden)]
 pub use loader::needed_memory;
@@ -53,5 +57,5 @@ pub use wds_core::{
     Batch, Class, Counters, Error, Field, Format, Kind, Manifest, Next, Options, Plan, Position,
     Result, Sample, Segment, Shard, ShardList, Tensor, Warning, codec, manifest::Record, options,
 };
-pub use wds_media::{Allocator, Edit, Memory, dlpack};
+pub use wds_media::{Allocator, BufferNeed, Edit, Memory, dlpack};
 pub use writer::{NewMeasure, Writer, Written};

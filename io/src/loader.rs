@@ -2,19 +2,24 @@
 
 use std::collections::VecDeque;
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 use wds_core::budget::Budget;
 use wds_core::source::Location;
 use wds_core::{
-    Batch, Counters, Error, Kind, Next, Options, Plan, Position, Result, Sample, ShardList, Warning,
+    Batch, Counters, Error, Kind, Next, Options, Picking, Plan, Position, Result, Sample, Shard,
+    ShardList, Warning,
 };
-use wds_media::{Allocator, Decoder, Edit, Heap};
+use wds_media::{Allocator, BufferNeed, Decoder, Edit, Heap};
 
+use crate::cancel::{Canceller, GLANCE};
 use crate::delivery::Delivery;
 use crate::driver::{Decoding, Driver, Schedule};
 use crate::failure::inherited;
-use crate::measures::with_measures;
+use crate::file::FileSystem;
+use crate::measures::MeasureFiles;
 use crate::pool::TensorPool;
 use crate::prefetch::prefetch;
 use crate::resources::{self, Work, thread_count};
@@ -26,7 +31,7 @@ const MOST_TAKEN_WARNINGS: usize = 64;
 /// Gives one reader its share of some shards, as batches, reading ahead on threads of its own.
 ///
 /// Reading starts with the first call for a batch. Dropping the loader ends its threads and
-/// commands before it returns. In a forked child an inherited loader fails on use and leaks on drop.
+/// commands before it returns, unless it is cancelled and a thread is stuck in a read. In a forked child an inherited loader fails on use and leaks on drop.
 ///
 /// As an iterator it yields one epoch, and ends after an error.
 pub struct Loader {
@@ -41,10 +46,19 @@ pub struct Loader {
     /// The batches and the samples that the caller has got.
     delivered: (u64, u64),
     warnings: VecDeque<Warning>,
+    /// The machine may have a warning about a state that was taken.
+    has_given_state: AtomicBool,
     has_yielded_error: bool,
     /// The step after the last batch that the caller got. The machine may be further.
     step: u64,
+    /// The step at which a resume would give this worker the rest of its own batches.
+    own_step: u64,
+    /// How far that lies past the step of its last batch.
+    own_stride: u64,
     serves_requests: bool,
+    /// The last call was a fetch, so the next batch is the epoch's again.
+    has_fetched: bool,
+    canceller: Canceller,
     waited: Duration,
 }
 
@@ -54,8 +68,24 @@ impl Loader {
         sources: impl IntoIterator<Item = impl AsRef<str>>,
         options: &Options,
     ) -> Result<Self> {
+        Self::resolving(sources, options, Storage::new(options))
+    }
+
+    /// The same where every address is one of your own storage, whatever it looks like.
+    pub fn open_in(
+        file_system: Arc<dyn FileSystem>,
+        sources: impl IntoIterator<Item = impl AsRef<str>>,
+        options: &Options,
+    ) -> Result<Self> {
+        Self::resolving(sources, options, Storage::with_host(options, Some(file_system)))
+    }
+
+    fn resolving(
+        sources: impl IntoIterator<Item = impl AsRef<str>>,
+        options: &Options,
+        storage: Storage,
+    ) -> Result<Self> {
         options.validate()?;
-        let storage = Storage::new(options);
         Self::with_storage(ShardList::resolve(sources, options, &storage)?, options, storage)
     }
 
@@ -68,16 +98,18 @@ impl Loader {
         let options = options.with_environment(&Local)?;
         let mut undecoded = options.clone();
         undecoded.decode.clear();
-        let has_near_files = has_near_files(&shards);
+        let picking = match &storage.host {
+            Some(host) if host.has_cache() => Picking::FromAnywhere,
+            None if has_near_files(&shards) => Picking::FromFiles,
+            _ => Picking::ToSaveMemory,
+        };
         // Manifests that disagree are warned of, and then name no class.
         let classes = shards.classes().unwrap_or_default().to_vec();
-        let shards = with_measures(shards, &options);
-        let mut machine = wds_core::Loader::picking(
-            shards,
-            &undecoded,
-            has_near_files,
-            resources::most_memory(),
-        )?;
+        let canceller = Canceller::default();
+        let shards =
+            MeasureFiles::add_to(shards, &options, storage.host.clone(), canceller.clone());
+        let mut machine =
+            wds_core::Loader::picking(shards, &undecoded, picking, resources::most_memory())?;
         let mut decoder =
             Decoder::new(&options, TensorPool::new(machine.budget()), machine.budget())?;
         decoder.set_classes(&classes)?;
@@ -90,9 +122,14 @@ impl Loader {
             owner: Process::current(),
             delivery: Delivery::default(),
             delivered: (0, 0),
+            has_given_state: false.into(),
             has_yielded_error: false,
             step: 0,
+            own_step: 0,
+            own_stride: options.num_workers - options.worker,
             serves_requests: false,
+            has_fetched: false,
+            canceller,
             waited: Duration::ZERO,
         })
     }
@@ -124,6 +161,19 @@ impl Loader {
         self.unstarted_decoder().map(|decoder| decoder.set_allocator(Arc::new(allocator)))
     }
 
+    /// What the allocator will be asked for: an entry for each tensor of a batch. It needs the option
+    /// `prefetch_batches`.
+    pub fn buffer_needs(&self) -> Result<Vec<BufferNeed>> {
+        let started = self.driver.decoding.get().map(|decoding| &*decoding.decoder);
+        self.decoder.as_ref().or(started).map_or(Ok(Vec::new()), Decoder::buffer_needs)
+    }
+
+    /// What cancels this loader. The state is then that after the last batch that it gave. The error
+    /// repeats until an epoch is started or resumed, or samples are fetched.
+    pub fn canceller(&self) -> Canceller {
+        self.canceller.clone()
+    }
+
     fn unstarted_decoder(&mut self) -> Result<&mut Decoder> {
         self.decoder.as_mut().ok_or_else(|| {
             Error::usage("reading has begun", "Set maps and the allocator before the first batch")
@@ -143,8 +193,15 @@ impl Loader {
     #[inline]
     pub fn next_batch_within(&mut self, patience: Duration) -> Result<Next> {
         self.check_process()?;
+        if self.canceller.is_cancelled() {
+            return Err(self.give_up());
+        }
         let mut is_over = false;
         if self.delivery.batches.is_empty() {
+            if self.has_fetched {
+                let step = self.own_step;
+                self.move_machine(|machine| machine.leave_requests(step))?;
+            }
             let start = Instant::now();
             let outcome = self.wait_for_batches(start.checked_add(patience));
             if self.driver.decoding.get().is_none() {
@@ -152,6 +209,9 @@ impl Loader {
             }
             self.waited += start.elapsed();
             self.warnings.extend(std::iter::from_fn(|| self.driver.storage.meters.next_warning()));
+            if self.canceller.is_cancelled() {
+                return Err(self.give_up());
+            }
             is_over = outcome?;
         }
         let Some(batch) = self.delivery.batches.pop_front() else {
@@ -160,8 +220,19 @@ impl Loader {
         self.delivered = (self.delivered.0 + 1, self.delivered.1 + batch.samples().len() as u64);
         if !self.serves_requests {
             self.step = batch.step().saturating_add(1);
+            self.own_step = batch.step().saturating_add(self.own_stride);
         }
         Ok(Next::Batch(batch))
+    }
+
+    /// Ends all reading, after a call of the canceller.
+    #[cold]
+    fn give_up(&mut self) -> Error {
+        self.delivery.clear();
+        let mut schedule = self.driver.lock();
+        let error = self.delivery.fail(self.canceller.report(), &self.driver, &mut schedule);
+        self.driver.abandon_reads(&mut schedule);
+        error
     }
 
     /// Whether the next batch is at hand, so that asking for it takes no lock and no time.
@@ -189,7 +260,8 @@ impl Loader {
             }
             let patience =
                 deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()));
-            let returns = has_batch || patience == Some(Duration::ZERO);
+            let returns =
+                has_batch || patience == Some(Duration::ZERO) || self.canceller.is_cancelled();
             if let Some(task) = (self.helps && !returns).then(|| schedule.take_task()).flatten() {
                 driver.alarms.pipes.ring_all();
                 schedule = driver.run(schedule, task);
@@ -202,7 +274,10 @@ impl Loader {
                 return Ok(false);
             }
             drop(schedule);
-            driver.alarms.caller.sleep(ticket, patience);
+            driver
+                .alarms
+                .caller
+                .sleep(ticket, Some(patience.map_or(GLANCE, |left| left.min(GLANCE))));
             schedule = driver.lock();
         }
     }
@@ -217,8 +292,11 @@ impl Loader {
             if decoder.is_none() {
                 schedule.machine.note_no_decoder();
             }
+            let first = schedule.machine.shards().get(0);
             drop(schedule);
-            self.helps = self.driver.begin(threads, decoder);
+            let is_mounted = |shard: Shard| matches!(shard.location(), Location::Path(path) if !unix::is_on_local_disk(&path));
+            let may_stall = self.driver.storage.host.is_some() || first.is_some_and(is_mounted);
+            self.helps = self.driver.begin(threads, decoder, may_stall);
         }
         if !self.has_worker {
             self.driver.start_first_worker()?;
@@ -241,18 +319,11 @@ impl Loader {
 
     fn go_to(&mut self, place: impl FnOnce(&mut wds_core::Loader) -> Result<()>) -> Result<()> {
         self.check_process()?;
-        let mut schedule = self.driver.lock();
-        place(&mut schedule.machine)?;
-        self.driver.decoding.get().into_iter().for_each(Decoding::clear);
-        self.driver.abandon_reads(&mut schedule);
-        self.delivery.clear();
-        if self.has_worker {
-            self.driver.move_on(&mut schedule);
-        }
-        let machine = &schedule.machine;
-        self.serves_requests = machine.serves_requests();
+        self.canceller.settle();
+        self.move_machine(place)?;
         if !self.serves_requests {
-            self.step = machine.position().step;
+            self.step = self.driver.lock().machine.position().step;
+            self.own_step = self.step;
             // An object may change between epochs.
             self.driver
                 .storage
@@ -260,8 +331,33 @@ impl Loader {
                 .into_iter()
                 .for_each(|remote| remote.forget_versions());
         }
-        self.has_yielded_error = false;
+        self.read_on();
         Ok(())
+    }
+
+    fn move_machine(
+        &mut self,
+        place: impl FnOnce(&mut wds_core::Loader) -> Result<()>,
+    ) -> Result<()> {
+        let mut schedule = self.driver.lock();
+        // Counting an epoch's groups can wait for a server too.
+        place(&mut schedule.machine).map_err(|error| match error.kind() {
+            Kind::Cancelled => self.canceller.report(),
+            _ => error,
+        })?;
+        self.driver.decoding.get().into_iter().for_each(Decoding::clear);
+        self.driver.abandon_reads(&mut schedule);
+        self.delivery.clear();
+        self.serves_requests = schedule.machine.serves_requests();
+        (self.has_yielded_error, self.has_fetched) = (false, false);
+        Ok(())
+    }
+
+    /// Has the threads begin on what comes next, before it is asked for.
+    fn read_on(&self) {
+        if self.has_worker {
+            self.driver.move_on(&mut self.driver.lock());
+        }
     }
 
     /// A few dozen bytes from which to resume after the last batch that this loader gave.
@@ -273,7 +369,20 @@ impl Loader {
     /// has consumed, or that has several workers. It is the same on every rank and worker.
     pub fn state_at(&self, step: u64) -> Result<Vec<u8>> {
         self.check_process()?;
+        self.has_given_state.store(true, Relaxed);
         self.driver.lock().machine.state(step)
+    }
+
+    /// The shards that it reads, with what their manifests know: classes, fields and counts.
+    pub fn shards(&self) -> Result<ShardList> {
+        self.check_process()?;
+        Ok(self.driver.lock().machine.shards().clone())
+    }
+
+    /// Which samples each rank gets at each step of the current epoch. It needs a manifest.
+    pub fn plan(&self) -> Result<Plan> {
+        self.check_process()?;
+        self.driver.lock().machine.plan().cloned()
     }
 
     /// The epoch, the step, and what is known of their number.
@@ -292,7 +401,9 @@ impl Loader {
         if !self.serves_requests {
             return self.go_to(|machine| machine.request(samples));
         }
-        self.driver.lock().machine.request(samples)
+        self.driver.lock().machine.request(samples)?;
+        self.has_fetched = false;
+        Ok(())
     }
 
     /// Abandons the epoch, earlier requests or an error, and asks for one batch.
@@ -301,9 +412,12 @@ impl Loader {
     }
 
     /// The samples with these numbers, now. Batches that were requested and not taken are dropped.
+    /// Afterwards the epoch goes on where it stood, unless batches are requested.
     pub fn fetch(&mut self, samples: &[u64]) -> Result<Batch> {
         self.replace_requests(samples)?;
-        self.next_batch()?.ok_or_else(|| {
+        let batch = self.next_batch();
+        self.has_fetched = !self.canceller.is_cancelled();
+        batch?.ok_or_else(|| {
             Error::new(Kind::Internal, "a request gave no batch", "Please report this")
         })
     }
@@ -311,7 +425,8 @@ impl Loader {
     /// The oldest warning that has not been passed on. Each kind comes once for each shard.
     #[inline]
     pub fn next_warning(&mut self) -> Option<Warning> {
-        if self.warnings.len() == 1 && self.owner.is_current() {
+        let has_given_state = std::mem::take(self.has_given_state.get_mut());
+        if (self.warnings.len() == 1 || has_given_state) && self.owner.is_current() {
             take_warnings(&mut self.driver.lock(), &mut self.warnings);
         }
         self.warnings.pop_front()
@@ -355,7 +470,7 @@ pub fn needed_memory(
 
 /// Whether reading single samples from the shards' files is quick. The first shard stands for all.
 fn has_near_files(shards: &ShardList) -> bool {
-    let is_near = |shard: wds_core::Shard| matches!(shard.location(), Location::Path(path) if unix::is_on_local_disk(&path));
+    let is_near = |shard: Shard| matches!(shard.location(), Location::Path(path) if unix::is_on_local_disk(&path));
     shards.has_counts() && shards.get(0).is_some_and(is_near)
 }
 
@@ -381,7 +496,7 @@ impl Iterator for Loader {
 impl Drop for Loader {
     fn drop(&mut self) {
         if self.owner.is_current() {
-            self.driver.stop();
+            self.driver.stop(!self.canceller.is_cancelled());
         } else {
             // Its locks may be held for ever, and its commands are the parent's.
             std::mem::forget(self.driver.clone());

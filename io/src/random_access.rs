@@ -9,9 +9,10 @@ use wds_core::{Bytes, Options, Result, lock};
 
 use crate::Storage;
 use crate::failure::cannot;
+use crate::file::AnyFile;
 use crate::pool::Pool;
 use crate::source::{Source, Stream};
-use crate::unix::{self, Interrupt};
+use crate::unix::Interrupt;
 
 /// An earlier command is ended, and run again if it is needed again.
 const MOST_COMMANDS: usize = 4;
@@ -38,6 +39,8 @@ pub struct Part {
 struct Spool {
     stream: Stream,
     file: File,
+    /// The same file, to read from.
+    kept: AnyFile,
     length: u64,
     end: Option<Result<()>>,
 }
@@ -75,7 +78,8 @@ impl RandomAccess {
                     }
                     Source::Stream(stream) => {
                         let file = tempfile::tempfile().map_err(cannot_keep)?;
-                        Arc::new(Mutex::new(Spool { stream, file, length: 0, end: None }))
+                        let kept = AnyFile::Local(file.try_clone().map_err(cannot_keep)?);
+                        Arc::new(Mutex::new(Spool { stream, file, kept, length: 0, end: None }))
                     }
                 }
             }
@@ -108,16 +112,13 @@ impl RandomAccess {
             return Err(error.clone());
         }
         let size = matches!(spool.end, Some(Ok(()))).then_some(spool.length);
-        Ok(Part { bytes: read_file(&spool.file, spool.length, offset, length)?, size })
+        Ok(Part { bytes: read_file(&spool.kept, spool.length, offset, length)?, size })
     }
 }
 
-fn read_file(file: &File, size: u64, offset: u64, length: usize) -> Result<Bytes> {
-    let mut bytes = vec![0; size.saturating_sub(offset).min(length as u64) as usize];
-    let filled = unix::read_at(file, offset, &mut bytes)
-        .map_err(|error| cannot("read the shard", &error))?;
-    bytes.truncate(filled);
-    Ok(bytes.into())
+fn read_file(file: &AnyFile, size: u64, offset: u64, length: usize) -> Result<Bytes> {
+    let bytes = file.read_range(offset..offset.saturating_add(length as u64), size);
+    bytes.map(Bytes::from).map_err(|error| cannot("read the shard", &error))
 }
 
 fn cannot_keep(error: std::io::Error) -> wds_core::Error {

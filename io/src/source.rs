@@ -7,13 +7,14 @@ use wds_core::{Bytes, Result};
 
 use crate::command::CommandStream;
 use crate::failure::cannot;
+use crate::file::AnyFile;
 use crate::pool::{CHUNK, Pool};
 use crate::remote::Download;
 use crate::unix::Interrupt;
 
 pub(crate) enum Source {
     /// With its size.
-    File(File, u64),
+    File(AnyFile, u64),
     Stream(Stream),
 }
 

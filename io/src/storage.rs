@@ -1,18 +1,19 @@
 //! Everything that an address can name: files, streams, commands and servers.
 
 use std::fs;
-use std::io::{self, Write};
+use std::io::Write;
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
 use wds_core::source::{Entry, Location, Surroundings};
-use wds_core::{Options, Result};
+use wds_core::{Error, Kind, Options, Result};
 
 use crate::command::CommandStream;
 use crate::failure::{cannot, in_the_way};
+use crate::file::{AnyFile, FileSystem};
 use crate::local::{GLOB_RULES, Local, bad_glob};
 use crate::meters::Meters;
-use crate::pool::Pool;
+use crate::pool::{CHUNK, Pool};
 use crate::remote::Remote;
 use crate::source::{Source, Stream};
 use crate::staged::Staged;
@@ -26,12 +27,23 @@ pub struct Storage {
     options: Options,
     pub(crate) meters: Arc<Meters>,
     remote: OnceLock<Result<Arc<Remote>>>,
+    /// With it, every address is the caller's own.
+    pub(crate) host: Option<Arc<dyn FileSystem>>,
 }
 
 impl Storage {
     /// Opens nothing yet.
     pub fn new(options: &Options) -> Self {
-        Self { options: options.clone(), meters: Arc::default(), remote: OnceLock::new() }
+        Self::with_host(options, None)
+    }
+
+    pub(crate) fn with_host(options: &Options, host: Option<Arc<dyn FileSystem>>) -> Self {
+        Self { options: options.clone(), meters: Arc::default(), remote: OnceLock::new(), host }
+    }
+
+    /// Whether the address stands for a file, and not for a download or a command.
+    pub(crate) fn is_file(&self, address: &str) -> bool {
+        self.host.is_some() || matches!(Location::of(address), Location::Path(_))
     }
 
     pub(crate) fn remote(&self) -> Result<&Arc<Remote>> {
@@ -46,12 +58,16 @@ impl Storage {
 
     /// Only a download heeds `bytes`.
     pub(crate) fn open(&self, address: &str, bytes: Range<u64>) -> Result<Source> {
+        if let Some(host) = &self.host {
+            let size = host.size(address).map_err(|error| cannot("open the file", &error))?;
+            return Ok(Source::File(AnyFile::Hosted(host.clone(), address.into()), size));
+        }
         Ok(Source::Stream(match Location::of(address) {
             Location::Path(path) => {
                 let opened = unix::open(&path).and_then(|file| Ok((file.metadata()?, file)));
                 match opened.map_err(|error| cannot("open the shard", &error))? {
                     (metadata, file) if metadata.is_file() => {
-                        return Ok(Source::File(file, metadata.len()));
+                        return Ok(Source::File(AnyFile::Local(file), metadata.len()));
                     }
                     (_, file) => Stream::Pipe(file),
                 }
@@ -66,12 +82,27 @@ impl Storage {
         }))
     }
 
+    /// As many of these bytes as a file or an object has.
+    pub(crate) fn read_range(&self, address: &str, bytes: Range<u64>) -> Result<Vec<u8>> {
+        let unreadable = |error| cannot("read the file", &error);
+        let content = self.open(address, bytes.clone()).and_then(|source| match source {
+            Source::File(file, size) => file.read_range(bytes, size).map_err(unreadable),
+            Source::Stream(mut stream) => {
+                stream.read_to_end(&Pool::new(), &Interrupt::new().map_err(unreadable)?)
+            }
+        });
+        content.map_err(|error| error.in_shard(address))
+    }
+
     /// Copies a file or an object to `out`, without holding it whole.
     #[doc(hidden)]
     pub fn copy(&self, address: &str, out: &mut impl Write) -> Result<()> {
         let not_copied = |error| cannot("copy the file", &error);
         let mut copy = || match self.open(address, WHOLE)? {
-            Source::File(mut file, _) => io::copy(&mut file, out).map(drop).map_err(not_copied),
+            Source::File(file, size) => (0..size).step_by(CHUNK).try_for_each(|start| {
+                let chunk = file.read_range(start..start + CHUNK as u64, size);
+                chunk.and_then(|chunk| out.write_all(&chunk)).map_err(not_copied)
+            }),
             Source::Stream(mut stream) => {
                 let (pool, interrupt) = (Pool::new(), Interrupt::new().map_err(not_copied)?);
                 while let Some(chunk) = stream.next_chunk(&pool, &interrupt)? {
@@ -132,7 +163,17 @@ impl Storage {
         }
     }
 
+    /// Whether something other than the operating system has what the address stands for.
+    pub(crate) fn is_elsewhere(&self, address: &str) -> bool {
+        self.host.is_some() || is_remote(address)
+    }
+
     fn list(&self, folder: &str, is_deep: bool) -> Result<Vec<String>> {
+        if self.host.is_some() {
+            let remedy = "Name a manifest, a list file or a brace list";
+            let error = Error::new(Kind::Unsupported, "your own storage cannot be listed", remedy);
+            return Err(error.in_shard(folder));
+        }
         self.remote()?.list(folder, is_deep).map_err(|error| error.in_shard(folder))
     }
 }
@@ -147,11 +188,12 @@ impl Surroundings for Storage {
     }
 
     fn entry(&self, path: &str) -> Option<Entry> {
-        Local.entry(path)
+        let Some(host) = &self.host else { return Local.entry(path) };
+        host.size(path).ok().map(|_| Entry::File)
     }
 
     fn list_folder(&self, path: &str) -> Result<Vec<String>> {
-        if is_remote(path) {
+        if self.is_elsewhere(path) {
             self.list(&format!("{}/", path.trim_end_matches('/')), false)
         } else {
             Local.list_folder(path)
@@ -159,7 +201,7 @@ impl Surroundings for Storage {
     }
 
     fn glob(&self, pattern: &str) -> Result<Vec<String>> {
-        if !is_remote(pattern) {
+        if !self.is_elsewhere(pattern) {
             return Local.glob(pattern);
         }
         let fixed = &pattern[..pattern.find(['*', '[']).unwrap_or(pattern.len())];
@@ -173,16 +215,10 @@ impl Surroundings for Storage {
     }
 
     fn read(&self, path: &str, limit: u64) -> Result<Vec<u8>> {
-        if !is_remote(path) {
-            return Local.read(path, limit);
+        if self.is_elsewhere(path) {
+            self.read_range(path, 0..limit)
+        } else {
+            Local.read(path, limit)
         }
-        let read = || {
-            let mut stream = Stream::Download(self.remote()?.download(path, 0..limit)?.into());
-            stream.read_to_end(
-                &Pool::new(),
-                &Interrupt::new().map_err(|error| cannot("make a pipe", &error))?,
-            )
-        };
-        read().map_err(|error| error.in_shard(path))
     }
 }

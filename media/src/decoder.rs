@@ -121,13 +121,19 @@ impl Decoder {
         values.iter().enumerate().filter_map(new).collect()
     }
 
-    pub(crate) fn options(&self) -> &Options {
+    /// The options that it was made with.
+    pub fn options(&self) -> &Options {
         &self.workshop.options
     }
 
     /// Those for the first bucket, if there are any.
     pub(crate) fn usual_columns(&self) -> &[Column] {
         &self.by_bucket[0].1
+    }
+
+    /// Those of all buckets.
+    pub(crate) fn all_columns(&self) -> impl Iterator<Item = &Column> {
+        self.by_bucket.iter().flat_map(|(_, columns)| columns)
     }
 
     pub(crate) fn columns(&self, batch: &Batch) -> &[Column] {

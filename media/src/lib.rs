@@ -13,6 +13,7 @@
 mod arrays;
 mod assemble;
 mod audio;
+mod buffers;
 mod column;
 mod decoder;
 mod dice;
@@ -39,6 +40,7 @@ mod value;
 
 #[cfg(feature = "audio")]
 pub use audio::seconds;
+pub use buffers::BufferNeed;
 pub use decoder::Decoder;
 pub use edit::{Edit, Map};
 pub use examiner::{Examined, Examiner};

@@ -2,7 +2,10 @@
 
 use std::mem;
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
+use super::asked::Asked;
 use super::assembler::{self, Hole};
 use super::fetcher::Picking;
 use super::notes::Notes;
@@ -18,7 +21,7 @@ use crate::group::Rules;
 use crate::options::{Tail, Topic};
 use crate::order::state::{self, State};
 use crate::parser::Need;
-use crate::{Batch, Counters, Error, Options, Plan, Result, ShardList, Warning};
+use crate::{Batch, Counters, Error, Kind, Options, Plan, Result, ShardList, Warning};
 
 /// What [`Loader::next_batch`] has for its caller.
 #[derive(Debug)]
@@ -85,6 +88,11 @@ pub struct Loader {
     /// The step after the last one that was delivered.
     step: u64,
     serves_requests: bool,
+    asked: Asked,
+    /// Requests were queued in place of the epoch, and a state says nothing of them.
+    has_queued: bool,
+    /// A state was taken all the same, and the warning is due.
+    is_state_doubtful: AtomicBool,
     opening: Opening,
     notes: Notes,
     picking: Picking,
@@ -112,15 +120,13 @@ impl Loader {
     }
 
     /// The same for a host that can serve many small reads at once, and can spare at most `memory`.
-    /// `has_near_files` says that local paths are on disks of this machine.
     #[doc(hidden)]
     pub fn picking(
         shards: ShardList,
         options: &Options,
-        has_near_files: bool,
+        picking: Picking,
         memory: u64,
     ) -> Result<Self> {
-        let picking = if has_near_files { Picking::FromFiles } else { Picking::ToSaveMemory };
         Self::with(shards, options, picking, options.memory_budget.min(memory))
     }
 
@@ -171,6 +177,9 @@ impl Loader {
             activity: Activity::Over(ReadId(0), None),
             step: 0,
             serves_requests: false,
+            asked: Asked::default(),
+            has_queued: false,
+            is_state_doubtful: false.into(),
             opening: Opening::Known,
             notes: Notes::default(),
             picking,
@@ -188,6 +197,7 @@ impl Loader {
             Epoch::Planned(plan) => self.follow(plan.at_epoch(epoch)?),
             Epoch::Dealt(state) => self.deal(State { epoch, ..state.clone() }, 0)?,
         }
+        self.asked = Asked::default();
         Ok(())
     }
 
@@ -212,12 +222,24 @@ impl Loader {
                 self.deal(State { epoch: stored.epoch, ..own.clone() }, step)?;
             }
         }
+        self.asked = Asked::default();
+        Ok(())
+    }
+
+    /// Goes back to the epoch, as a resume at `step` would, and remembers which samples were requested.
+    #[doc(hidden)]
+    pub fn leave_requests(&mut self, step: u64) -> Result<()> {
+        let plan = self.plan()?;
+        self.follow(plan.resumed(&plan.state(step)?)?);
         Ok(())
     }
 
     /// A few dozen bytes from which to [`resume`](Self::resume) at `step`, once the trainer has
     /// consumed all steps before it. They are the same on every rank and worker.
+    ///
+    /// They describe the epoch alone. After a [`request`](Self::request) they come with a warning.
     pub fn state(&self, step: u64) -> Result<Vec<u8>> {
+        self.is_state_doubtful.fetch_or(self.has_queued, Relaxed);
         match &self.epoch {
             Epoch::Planned(plan) => plan.state(step),
             Epoch::Dealt(state) => {
@@ -248,6 +270,7 @@ impl Loader {
     }
 
     fn begin_pass(&mut self) {
+        self.has_queued = false;
         self.opening = Opening::Unknown(Box::new(self.notes.counters.clone()));
         self.notes.warnings.unopened = None;
         self.decoded_skips.end();
@@ -259,14 +282,16 @@ impl Loader {
     /// come in the order of asking, and then the end. The first request abandons the epoch.
     /// After an error, requests fail with it until they are [replaced](Self::replace_requests).
     pub fn request(&mut self, samples: &[u64]) -> Result<()> {
-        if !self.serves_requests {
-            return self.replace_requests(samples);
+        if self.serves_requests {
+            self.plan_with(samples)?;
+            match &mut self.activity {
+                Activity::Running(pass) => pass.order.request(samples, self.asked.add(samples)),
+                Activity::Over(_, failure) => failure.clone().map_or(Ok(()), Err)?,
+            }
+        } else {
+            self.replace_requests(samples)?;
         }
-        self.plan_with(samples)?;
-        match &mut self.activity {
-            Activity::Running(pass) => pass.order.request(samples),
-            Activity::Over(_, failure) => failure.clone().map_or(Ok(()), Err)?,
-        }
+        self.has_queued = true;
         Ok(())
     }
 
@@ -274,11 +299,24 @@ impl Loader {
     pub fn replace_requests(&mut self, samples: &[u64]) -> Result<()> {
         let mut pass =
             Pass::requested(&self.shards, self.plan_with(samples)?, &self.rules, self.unused_id());
-        pass.order.request(samples);
+        pass.order.request(samples, self.asked.add(samples));
         (self.activity, self.serves_requests) = (Activity::Running(Box::new(pass)), true);
         self.opening = Opening::Known;
         self.decoded_skips.end();
         Ok(())
+    }
+
+    /// The plan of the current epoch. There is one only with a manifest.
+    pub fn plan(&self) -> Result<&Plan> {
+        let Epoch::Planned(plan) = &self.epoch else {
+            return Err(crate::plan::no_counts("a plan"));
+        };
+        Ok(plan)
+    }
+
+    /// The shards that it was made for.
+    pub fn shards(&self) -> &ShardList {
+        &self.shards
     }
 
     fn plan_with(&self, samples: &[u64]) -> Result<&Plan> {
@@ -484,6 +522,13 @@ impl Loader {
 
     /// The oldest warning that has not been passed on. Each kind comes once for each shard.
     pub fn next_warning(&mut self) -> Option<Warning> {
+        if mem::take(self.is_state_doubtful.get_mut()) {
+            self.warn(Warning::new(Error::new(
+                Kind::Usage,
+                "this state describes the epoch, and does not count the batches that were requested",
+                "Save your own sampler's place, and request from there after a restart",
+            )));
+        }
         self.notes.warnings.pop()
     }
 

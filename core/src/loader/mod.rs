@@ -4,6 +4,7 @@
 //! [`fetcher`] gets them, and the [`assembler`] makes the batches. All three book their memory in
 //! the loader's [`Budget`](crate::budget::Budget).
 
+mod asked;
 mod assembler;
 mod fetcher;
 mod listing;
@@ -20,6 +21,7 @@ mod spares;
 mod warnings;
 
 pub use assembler::{Hole, Rows};
+pub use fetcher::Picking;
 pub use machine::{Loader, Next};
 pub use picks::Picks;
 pub use position::Position;

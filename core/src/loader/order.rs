@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 use std::mem;
 
 use super::listing::Listing;
+use crate::layout::Layout;
 use crate::order::state::Shape;
 use crate::order::{Deal, Dealt, Reader};
 use crate::plan::{Lane, Portion, Window, no_counts};
@@ -26,7 +27,7 @@ pub(super) enum Order {
     /// The same where batches are groups, or those of several virtual ranks.
     Listed(Box<Listing>),
     /// The lists of numbers that the caller has asked for.
-    Requested { unread: VecDeque<Vec<u64>>, sizes: VecDeque<u64>, step: u64 },
+    Requested { unread: VecDeque<Vec<u64>>, portions: VecDeque<Portion>, step: u64 },
 }
 
 /// The steps of one worker. A rank's workers take its steps in turn.
@@ -63,13 +64,14 @@ impl Order {
     }
 
     pub fn requested() -> Self {
-        Self::Requested { unread: VecDeque::new(), sizes: VecDeque::new(), step: 0 }
+        Self::Requested { unread: VecDeque::new(), portions: VecDeque::new(), step: 0 }
     }
 
     /// Adds a batch of these samples, if this order serves requests.
-    pub fn request(&mut self, samples: &[u64]) {
-        if let Self::Requested { unread, sizes, .. } = self {
-            sizes.push_back(samples.len() as u64);
+    pub fn request(&mut self, samples: &[u64], layout: Option<Box<Layout>>) {
+        if let Self::Requested { unread, portions, step } = self {
+            let (step, size) = (mem::replace(step, *step + 1), samples.len() as u64);
+            portions.push_back(Portion { step, samples: size, is_borrowed: false, layout });
             unread.extend((!samples.is_empty()).then(|| samples.to_vec()));
         }
     }
@@ -77,20 +79,16 @@ impl Order {
     /// The next batch's step, and how many samples it takes.
     #[inline]
     pub fn next_portion(&mut self) -> Option<Portion> {
-        let (step, samples) = match self {
-            Self::Planned { plan, lane } => return plan.next_portion(lane),
-            Self::Listed(listing) => return listing.next_portion(),
+        match self {
+            Self::Planned { plan, lane } => plan.next_portion(lane),
+            Self::Listed(listing) => listing.next_portion(),
             Self::Dealt { steps, .. } => {
                 let step = Some(steps.next).filter(|step| *step < steps.end)?;
                 steps.next = step.saturating_add(steps.stride);
-                (step, steps.batch_size)
+                Some(Portion { step, samples: steps.batch_size, is_borrowed: false, layout: None })
             }
-            Self::Requested { sizes, step, .. } => {
-                let samples = sizes.pop_front()?;
-                (mem::replace(step, *step + 1), samples)
-            }
-        };
-        Some(Portion { step, samples, is_borrowed: false, layout: None })
+            Self::Requested { portions, .. } => portions.pop_front(),
+        }
     }
 
     /// Fails if an error is why there is no next portion.
@@ -105,7 +103,7 @@ impl Order {
             Self::Dealt { steps, .. } => steps.next < steps.end,
             Self::Planned { plan, lane } => plan.next_portion(&mut { *lane }).is_some(),
             Self::Listed(listing) => listing.has_next_portion(),
-            Self::Requested { sizes, .. } => !sizes.is_empty(),
+            Self::Requested { portions, .. } => !portions.is_empty(),
         }
     }
 

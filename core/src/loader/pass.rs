@@ -74,7 +74,7 @@ impl Pass {
             Spares::new(options),
             &rules.budget,
         );
-        let needs = plan.needs(picking == Picking::FromFiles);
+        let needs = plan.needs(picking.is_usual());
         needs.reserve(&rules.budget, 0);
         Self { needs, ..Self::new(Order::planned(plan), Box::new(fetcher), assembler, rules) }
     }

@@ -80,7 +80,7 @@ impl Options {
     #[doc(hidden)]
     pub fn idle_without_decoder(&self) -> Vec<Warning> {
         self.idle_among(&[
-            (true, &["max_decoded_size"], "when nothing is decoded"),
+            (true, &["max_decoded_size", "prefetch_batches"], "when nothing is decoded"),
             (!self.shuffle && !self.resample, &["seed"], "unless the samples are shuffled"),
             (self.fields.is_empty() && !self.members, &["on_missing"], "unless fields are named"),
         ])

@@ -212,6 +212,8 @@ options! {
         decode: String as String = String::new();
         /// The limit on the size of one decoded image, sound or array, and on a column's padding.
         max_decoded_size: u64 as Size = 512 << 20;
+        /// The most batches that are decoded ahead of the trainer. 0 leaves it to wds.
+        prefetch_batches: u64 as u64 = 0;
     }
     Writing {
         /// The most samples in a shard.

@@ -155,7 +155,8 @@ impl<'a> Host<'a> {
     /// A host that reads large samples one by one, as the native one does.
     pub fn picking(data: &'a Counted, settings: &str, schedule: u64) -> Result<Self> {
         let options = options(settings);
-        let loader = Loader::picking(data.list(&options), &options, true, u64::MAX)?;
+        let loader =
+            Loader::picking(data.list(&options), &options, wds_core::Picking::FromFiles, u64::MAX)?;
         Ok(Self { loader, ..Self::indexed(data, settings, schedule)? })
     }
 

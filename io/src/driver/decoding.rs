@@ -28,9 +28,11 @@ const URGENT_READS: u64 = 4 << 20;
 /// decoding.take()                              // the earliest batch, once its last part has run
 /// ```
 pub(crate) struct Decoding {
-    decoder: Arc<Decoder>,
+    pub decoder: Arc<Decoder>,
     budget: Arc<Budget>,
     threads: usize,
+    /// The option `prefetch_batches`, if it is set.
+    pub depth: Option<usize>,
     queue: Mutex<Queue>,
     /// It has room, and the machine has no batch for it yet.
     is_hungry: AtomicBool,
@@ -51,6 +53,8 @@ struct Queue {
     /// The batches at the front that are finished, and their samples.
     ready: (usize, usize),
     running: usize,
+    /// How many of those are of abandoned batches.
+    abandoned: usize,
     /// The machine has given its last batch, or an error.
     has_all: bool,
 }
@@ -76,6 +80,7 @@ impl Decoding {
         // However little is reserved, it keeps reads from running far ahead before the first batch.
         budget.reserve_at_least(Account::Tensors, 1);
         Self {
+            depth: Some(decoder.options().prefetch_batches as usize).filter(|depth| *depth > 0),
             decoder: Arc::new(decoder),
             budget,
             threads,
@@ -137,9 +142,11 @@ impl Decoding {
             queue.ready.0 >= READY_BATCHES && queue.ready.1 >= SAMPLES_PER_THREAD * self.threads;
         let is_far_ahead = queue.batches.len() > READY_BATCHES
             && queue.samples >= MOST_SAMPLES_PER_THREAD * self.threads;
+        let is_full = self
+            .depth
+            .map_or(has_enough_ready || is_far_ahead, |depth| queue.batches.len() >= depth);
         queue.unclaimed < stock_per_thread * self.threads
-            && !has_enough_ready
-            && !is_far_ahead
+            && !is_full
             && match &queue.waiting {
                 Some((batch, _)) => self.fits(batch),
                 None => self.budget.has_room(Claim::Tensors, last.payloads.bytes() + URGENT_READS),
@@ -178,15 +185,23 @@ impl Decoding {
     fn can_claim(&self, queue: &Queue) -> bool {
         let Some((number, part)) = queue.parts.front() else { return false };
         let is_earliest = *number == queue.first + queue.ready.0 as u64;
+        // Abandoned batches have their buffers until their last part ends, and the depth limits those too.
         queue.running < self.threads
+            && (self.depth.is_none() || queue.abandoned == 0)
             && (is_earliest || part.samples() == 0 || !self.budget.is_overdrawn())
     }
 
     /// Returns whether the caller can now take a batch.
     pub fn ran(&self, number: u64, ran: Ran) -> bool {
-        let queue = &mut *lock(&self.queue);
+        let mut guard = lock(&self.queue);
+        let Some(position) = number.checked_sub(guard.first) else {
+            drop((guard, ran));
+            let mut queue = lock(&self.queue);
+            (queue.running, queue.abandoned) = (queue.running - 1, queue.abandoned - 1);
+            return false;
+        };
+        let queue = &mut *guard;
         queue.running -= 1;
-        let Some(position) = number.checked_sub(queue.first) else { return false };
         match ran {
             Ran::Partly => return false,
             Ran::Next(parts) => {
@@ -214,8 +229,8 @@ impl Decoding {
     pub fn clear(&self) {
         let mut queue = lock(&self.queue);
         let (first, running) = (queue.first + queue.batches.len() as u64, queue.running);
-        let abandoned =
-            std::mem::replace(&mut *queue, Queue { first, running, ..Queue::default() });
+        let fresh = Queue { first, running, abandoned: running, ..Queue::default() };
+        let abandoned = std::mem::replace(&mut *queue, fresh);
         // Freeing tensors may call the user's allocator, which is not done under the lock.
         drop((queue, abandoned));
     }

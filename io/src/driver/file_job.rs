@@ -1,7 +1,6 @@
 //! The chunks of a long read of a regular file. They are fetched on any threads at once, and parsed in order.
 
 use std::collections::VecDeque;
-use std::fs::File;
 use std::io;
 use std::ops::Range;
 use std::sync::Arc;
@@ -11,8 +10,8 @@ use wds_core::{Bytes, Read, Result};
 
 use super::costs::{Costs, timed};
 use crate::failure::cannot;
+use crate::file::AnyFile;
 use crate::pool::{CHUNK, Pool};
-use crate::unix;
 
 /// A file up to this size is too short to keep many threads fetching.
 const SHORT: u64 = 4 << 20;
@@ -21,7 +20,7 @@ const SHORT: u64 = 4 << 20;
 const WARM_PIECE: usize = 256 << 10;
 
 pub(crate) struct FileJob {
-    pub file: Arc<File>,
+    pub file: Arc<AnyFile>,
     /// As it was on opening. Only a short chunk is believed to be the file's end.
     size: u64,
     /// Where the next chunk to parse starts.
@@ -41,14 +40,14 @@ pub(crate) struct Chunk {
 
 /// The next chunk of a read, for one thread to fetch and parse piece by piece.
 pub(crate) struct Stretch {
-    file: Arc<File>,
+    file: Arc<AnyFile>,
     bytes: Range<u64>,
     ends_range: bool,
 }
 
 impl FileJob {
-    pub fn new(read: &Read, file: File, size: u64) -> Self {
-        unix::advise_reading(&file, true);
+    pub fn new(read: &Read, file: AnyFile, size: u64) -> Self {
+        file.advise_reading(true);
         Self {
             file: Arc::new(file),
             size,
@@ -122,7 +121,7 @@ impl Stretch {
 /// It finishes the read if the file ends before the range does.
 pub(crate) fn feed_in_warm_pieces(
     read: &mut Read,
-    (file, range): (&File, Range<u64>),
+    (file, range): (&AnyFile, Range<u64>),
     pool: &Arc<Pool>,
     costs: &mut Costs,
 ) {
@@ -162,6 +161,11 @@ impl Chunk {
     }
 }
 
-pub(crate) fn fetch(pool: &Arc<Pool>, file: &File, offset: u64, size: usize) -> io::Result<Bytes> {
-    pool.fill(size, |buffer| unix::read_at(file, offset, buffer))
+pub(crate) fn fetch(
+    pool: &Arc<Pool>,
+    file: &AnyFile,
+    offset: u64,
+    size: usize,
+) -> io::Result<Bytes> {
+    pool.fill(size, |buffer| file.read_at(offset, buffer))
 }

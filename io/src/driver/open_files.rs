@@ -1,11 +1,11 @@
 //! Files that stay open between reads of their ranges. A shuffled epoch comes back to each many times.
 
 use std::collections::HashMap;
-use std::fs::File;
 use std::sync::{Arc, Mutex};
 
 use wds_core::{Error, Result, lock};
 
+use crate::file::AnyFile;
 use crate::source::Source;
 use crate::storage::{Storage, WHOLE};
 use crate::unix;
@@ -14,7 +14,7 @@ use crate::unix;
 const MOST_OPEN: u64 = 128;
 
 pub(crate) struct OpenFile {
-    pub file: File,
+    pub file: AnyFile,
     pub size: u64,
 }
 
@@ -30,7 +30,7 @@ impl OpenFiles {
         Self { by_address: Mutex::default(), most }
     }
 
-    /// The address must be a path.
+    /// The address must be that of a file.
     pub fn get(&self, address: &str, storage: &Storage) -> Result<Arc<OpenFile>> {
         if let Some(open) = lock(&self.by_address).get(address) {
             return Ok(open.clone());
@@ -38,7 +38,7 @@ impl OpenFiles {
         let Source::File(file, size) = storage.open(address, WHOLE)? else {
             return Err(cannot_seek());
         };
-        unix::advise_reading(&file, false);
+        file.advise_reading(false);
         let (open, mut all) = (Arc::new(OpenFile { file, size }), lock(&self.by_address));
         // Blocks come at random, so no file is worth more than another.
         let is_full = all.len() >= self.most;

@@ -1,6 +1,5 @@
 //! The reading stage. It chooses what a free thread does next: always the work that the next batch needs soonest.
 
-use std::fs::File;
 use std::io;
 use std::sync::Arc;
 use std::task::Waker;
@@ -13,8 +12,8 @@ use super::costs::Costs;
 use super::depth::Depth;
 use super::file_job::{Chunk, Stretch};
 use super::job::{Job, Origin};
-use super::short_reads::is_short;
 use crate::failure::standard_input_used;
+use crate::file::AnyFile;
 use crate::pool::{CHUNK, Pool};
 use crate::storage::Storage;
 use crate::unix::Interrupt;
@@ -31,7 +30,7 @@ pub(crate) enum Task {
     Picks(Picks),
     ReadAhead(Vec<Hint>),
     Fetch {
-        file: Arc<File>,
+        file: Arc<AnyFile>,
         offset: u64,
         size: usize,
     },
@@ -76,7 +75,8 @@ pub(crate) struct Schedule {
     is_reading_ahead: bool,
     /// Reads that are being opened or served at once, or that have a thread of their own.
     other_reads: usize,
-    running: usize,
+    /// The tasks that threads have taken.
+    pub running: usize,
     costs: Costs,
     /// Whether the last file was read in one piece, so that only further files can add to the depth.
     was_one_piece: bool,
@@ -128,7 +128,9 @@ impl Schedule {
             Choice::Open => {
                 self.other_reads += 1;
                 match self.unopened.take()? {
-                    read if is_short(&read) => Task::ShortRead(read, self.is_parsing_dear()),
+                    read if read.is_prepaid() && self.storage.is_file(read.shard().url()) => {
+                        Task::ShortRead(read, self.is_parsing_dear())
+                    }
                     read => Task::Open(read),
                 }
             }
@@ -271,7 +273,7 @@ impl Schedule {
         self.is_reading_ahead = false;
     }
 
-    pub fn fetched(&mut self, file: &Arc<File>, offset: u64, chunk: io::Result<Bytes>) {
+    pub fn fetched(&mut self, file: &Arc<AnyFile>, offset: u64, chunk: io::Result<Bytes>) {
         let mut jobs = self.jobs.iter_mut().filter_map(Job::file);
         if let Some(job) = jobs.find(|job| Arc::ptr_eq(&job.file, file)) {
             job.fetched(offset, chunk);

@@ -3,7 +3,6 @@
 
 use std::sync::{Arc, Mutex};
 
-use wds_core::source::Location;
 use wds_core::{Hint, Picks, Read, lock};
 
 use super::costs::{Costs, timed};
@@ -12,7 +11,6 @@ use super::open_files::OpenFiles;
 use super::slab::Cutter;
 use crate::pool::Pool;
 use crate::storage::Storage;
-use crate::unix;
 
 pub(crate) struct ShortReads {
     storage: Arc<Storage>,
@@ -20,10 +18,6 @@ pub(crate) struct ShortReads {
     files: OpenFiles,
     /// One for each thread that has picked at the same time as the others.
     cutters: Mutex<Vec<Cutter>>,
-}
-
-pub(crate) fn is_short(read: &Read) -> bool {
-    read.is_prepaid() && matches!(read.shard().location(), Location::Path(_))
 }
 
 impl ShortReads {
@@ -56,7 +50,7 @@ impl ShortReads {
         let mut cutter = lock(&self.cutters).pop().unwrap_or_default();
         picks.serve(|shard, bytes| {
             let open = self.files.get(shard.url(), &self.storage)?;
-            let fill = |buffer: &mut [u8]| unix::read_at(&open.file, bytes.start, buffer);
+            let fill = |buffer: &mut [u8]| open.file.read_at(bytes.start, buffer);
             let filled = cutter.fill(&self.pool, (bytes.end - bytes.start) as usize, fill);
             Ok((Chunk::last(filled).bytes?, open.size))
         });
@@ -66,7 +60,7 @@ impl ShortReads {
     /// A file that cannot be opened is reported when it is read.
     pub fn read_ahead(&self, hint: Hint) {
         if let Ok(open) = self.files.get(hint.shard.url(), &self.storage) {
-            unix::read_ahead(&open.file, hint.bytes);
+            open.file.read_ahead(hint.bytes);
         }
     }
 

@@ -6,6 +6,7 @@ use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 use std::thread::{self, JoinHandle};
+use std::time::{Duration, Instant};
 
 use wds_core::budget::{Account, Budget};
 use wds_core::{Demand, Read, Result, lock};
@@ -76,7 +77,8 @@ impl Driver {
 
     /// Sets the number of threads. Returns whether the caller's is one of them, and should take reading tasks
     /// whenever it would otherwise wait. It never decodes: a slow sample would keep it from taking batches.
-    pub fn begin(&self, threads: usize, decoder: Option<Decoder>) -> bool {
+    /// Nor does it read if storage `may_stall`, since nothing could then end its wait.
+    pub fn begin(&self, threads: usize, decoder: Option<Decoder>, may_stall: bool) -> bool {
         let mut schedule = self.lock();
         schedule.depth = Depth::new(threads, schedule.machine.options());
         let readers = schedule.depth.reads;
@@ -85,6 +87,7 @@ impl Driver {
                 self.decoding.get_or_init(|| Decoding::new(decoder, self.budget.clone(), threads));
                 (threads, false)
             }
+            None if may_stall => (readers, false),
             None => ((readers - 1).max(1), readers > 1),
         };
         // The first is not counted, since it calls others as soon as it runs.
@@ -363,16 +366,28 @@ impl Driver {
         self.alarms.pipes.ring_all();
     }
 
-    /// Returns when every thread and command has ended.
-    pub fn stop(&self) {
+    /// Returns when every thread and command has ended. Unless it `is_patient`, it leaves threads behind that
+    /// are stuck in a read. They end by themselves, and call no map.
+    pub fn stop(&self, is_patient: bool) {
+        const GRACE: Duration = Duration::from_millis(200);
         self.is_stopped.store(true, SeqCst);
         self.alarms.workers.ring_all();
         self.alarms.pipes.ring_all();
+        let start = Instant::now();
         // A worker that is still at a task may add one more thread.
         loop {
-            self.lock().interrupts.drain(..).for_each(|interrupt| interrupt.raise());
-            let Some(thread) = lock(&self.threads).pop() else { return };
-            let _ = thread.join();
+            let mut schedule = self.lock();
+            schedule.interrupts.drain(..).for_each(|interrupt| interrupt.raise());
+            let mut threads = lock(&self.threads);
+            let next = threads.iter().position(|thread| is_patient || thread.is_finished());
+            let (left, reading) = (threads.len(), schedule.running);
+            let thread = next.map(|position| threads.swap_remove(position));
+            drop((threads, schedule));
+            match thread {
+                Some(thread) => _ = thread.join(),
+                None if left == 0 || (left <= reading && start.elapsed() > GRACE) => return,
+                None => thread::sleep(Duration::from_millis(1)),
+            }
         }
     }
 }

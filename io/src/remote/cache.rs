@@ -7,6 +7,7 @@
 use std::fs::{self, File};
 use std::io::{self, ErrorKind, Write};
 use std::ops::Range;
+use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::SystemTime;
@@ -24,7 +25,6 @@ use super::settings::variable;
 use crate::failure::thread_panicked;
 use crate::meters::Meters;
 use crate::pool::Loan;
-use crate::unix;
 
 /// It carries the layout's version, and keeps the user's other files apart.
 const ROOT: &str = "wds-cache-1";
@@ -182,8 +182,10 @@ impl Entry {
     fn read(&self, offset: u64, mut buffer: &mut [u8]) -> io::Result<()> {
         let file = File::open(&self.path)?;
         let read_exactly = |place: usize, into: &mut [u8]| {
-            let is_whole = unix::read_at(&file, place as u64, into)? == into.len();
-            if is_whole { Ok(()) } else { Err(io::Error::from(ErrorKind::InvalidData)) }
+            file.read_exact_at(into, place as u64).map_err(|error| match error.kind() {
+                ErrorKind::UnexpectedEof => ErrorKind::InvalidData.into(),
+                _ => error,
+            })
         };
         let mut place = (offset - self.bytes.start) as usize;
         let pages = place / PAGE..(place + buffer.len()).div_ceil(PAGE);

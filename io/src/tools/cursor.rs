@@ -9,7 +9,6 @@ use super::surveyor::Surveyor;
 use crate::failure::cannot;
 use crate::pool::CHUNK;
 use crate::source::Source;
-use crate::unix;
 
 /// Reading so many bytes of a warm file takes about as long as one more call.
 const SHORTEST_SKIP: u64 = 16 << 10;
@@ -95,7 +94,7 @@ impl<'a> Cursor<'a> {
 
     /// Up to `length` bytes from the start of a payload that was not kept.
     pub fn read(&self, payload: Payload, length: u64) -> Result<Vec<u8>> {
-        let (Some(Source::File(file, _)), Some(offset)) = (&self.source, payload.offset) else {
+        let (Some(Source::File(file, size)), Some(offset)) = (&self.source, payload.offset) else {
             let problem = "this member cannot be read by itself";
             return Err(Error::new(
                 Kind::Unsupported,
@@ -103,10 +102,8 @@ impl<'a> Cursor<'a> {
                 "Write the shard again with `wds repack`",
             ));
         };
-        let mut bytes = vec![0; length.min(payload.size) as usize];
-        let read = unix::read_at(file, offset, &mut bytes);
-        bytes.truncate(read.map_err(|error| cannot("read the shard", &error))?);
-        Ok(bytes)
+        let bytes = offset..offset + length.min(payload.size);
+        file.read_range(bytes, *size).map_err(|error| cannot("read the shard", &error))
     }
 
     fn next_entry(&mut self) -> Result<Option<Entry>> {

@@ -4,13 +4,13 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::fs::File;
 use std::io::{self, BufReader, BufWriter, Read, Seek, Write};
+use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
 
 use wds_core::write::NewField;
 use wds_core::{Error, Result};
 
 use crate::failure::cannot;
-use crate::unix;
 
 /// Samples leave by rank, then by key, then in the order in which they came.
 pub struct Sorter {
@@ -160,7 +160,7 @@ fn next_head(run: &mut BufReader<Run>, number: usize) -> io::Result<Option<Head>
 impl Read for Run<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let length = (self.end - self.offset).min(buffer.len() as u64) as usize;
-        let count = unix::read_at(self.file, self.offset, &mut buffer[..length])?;
+        let count = self.file.read_at(&mut buffer[..length], self.offset)?;
         self.offset += count as u64;
         Ok(count)
     }

@@ -13,7 +13,7 @@ use crate::failure::{cannot, stopped};
 use crate::pool::{CHUNK, Pool};
 use crate::source::Source;
 use crate::storage::{Storage, WHOLE};
-use crate::unix::{self, Interrupt};
+use crate::unix::Interrupt;
 use crate::workers::Workers;
 
 /// What the threads of one piece of work share.
@@ -138,7 +138,7 @@ impl Surveyor {
     fn serve(&self, survey: &mut Survey) -> Result<()> {
         let (mut source, mut reported) = (self.open(survey)?, 0);
         if let Source::File(file, _) = &source {
-            unix::advise_reading(file, true);
+            file.advise_reading(true);
         }
         loop {
             match survey.advance() {
@@ -167,10 +167,7 @@ impl Surveyor {
         match source {
             Source::Stream(stream) => stream.next_chunk(&self.pool, &self.interrupt),
             Source::File(file, _) => {
-                match self
-                    .pool
-                    .fill(CHUNK, |buffer| unix::read_at(file, offset, &mut buffer[..most]))
-                {
+                match self.pool.fill(CHUNK, |buffer| file.read_at(offset, &mut buffer[..most])) {
                     Ok(chunk) => Ok(Some(chunk).filter(|chunk| !chunk.is_empty())),
                     Err(error) => Err(cannot("read the shard", &error)),
                 }

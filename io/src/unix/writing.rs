@@ -11,13 +11,13 @@ use std::process::{ExitStatus, Stdio};
 use std::time::{Duration, SystemTime};
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
-use rustix::fs::{AtFlags, CWD, Mode, OFlags};
+use rustix::fs::{AtFlags, CWD, Mode, OFlags, RawMode};
 use rustix::io::{Errno, retry_on_intr};
 
 use super::{Interrupt, Subprocess};
 
 /// Before the umask.
-const FILE_MODE: u32 = 0o666;
+const FILE_MODE: RawMode = 0o666;
 
 /// Equal for all names of one file.
 pub(crate) type Identity = (u64, u64);
@@ -37,7 +37,7 @@ pub(crate) fn path_of(bytes: &[u8]) -> &Path {
 }
 
 pub(crate) fn usual_permissions() -> Permissions {
-    Permissions::from_mode(FILE_MODE)
+    Permissions::from_mode(FILE_MODE as _)
 }
 
 /// A file that vanishes with the process unless it is given a name, where the file system has such.

@@ -18,4 +18,4 @@ mod ticket;
 pub(super) use contract::{Fetcher, Supply};
 pub(super) use dealt::DealtFetcher;
 pub(super) use numbered::NumberedFetcher;
-pub(super) use picker::Picking;
+pub use picker::Picking;

@@ -1,7 +1,7 @@
 //! The fetcher for samples that are known by number. It turns each window of numbers into reads, and
 //! their results back into the window's order.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, VecDeque};
 use std::mem;
 use std::ops::Range;
 use std::sync::Arc;
@@ -38,6 +38,8 @@ pub(in crate::loader) struct NumberedFetcher {
     census: Arc<Census>,
     helpers: Helpers,
     slots: Slots,
+    /// Of the samples in the slots.
+    numbers: VecDeque<u64>,
     /// Only if a view has companions.
     joiner: Option<Joiner>,
     fetches: Fetches,
@@ -114,6 +116,7 @@ impl NumberedFetcher {
                 batch_size: 1,
             },
             slots: Slots::new(true, &rules.budget),
+            numbers: VecDeque::new(),
             fetches: Fetches::new(first_id),
             first_id,
             streams: HashMap::default(),
@@ -141,6 +144,7 @@ impl NumberedFetcher {
     fn add_window(&mut self, window: &Window, notes: &mut Notes) {
         let layers = self.census.layers as usize;
         let first_slot = self.slots.add_window(window.samples.len() * layers);
+        self.numbers.extend(&window.samples);
         let wanted = sorted(window.samples.iter().copied().zip((first_slot..).step_by(layers)));
         let largest_gap = ranges::largest_gap(&wanted, window.slack);
         let groups = ranges::by_shard(&self.census, &wanted, window.furthest);
@@ -253,17 +257,19 @@ impl NumberedFetcher {
         self.batch.end = self.slots.first() - begun + assembler.missing() * self.census.layers;
         while assembler.missing() > 0 {
             self.plan_ahead(order, notes);
-            match self.pop(notes) {
-                Some((Slot::Filled(sample, _), memory)) => {
-                    assembler.add(sample, memory);
+            let Some((slot, memory)) = self.pop(notes) else {
+                return self.check_awaited().map(|()| Supply::Starved);
+            };
+            match (slot, self.numbers.pop_front()) {
+                (Slot::Filled(sample, _), Some(number)) => {
+                    assembler.add(sample.numbered(number), memory);
                     assembler.skips.end();
                 }
-                Some((Slot::Failed(error), _)) => return Err(error),
-                Some((hole, memory)) => {
+                (Slot::Failed(error), _) => return Err(error),
+                (hole, _) => {
                     assembler.add_hole(memory, notes);
                     self.count_hole(&hole, &mut assembler.skips, notes)?;
                 }
-                None => return self.check_awaited().map(|()| Supply::Starved),
             }
         }
         self.batch.start = self.batch.end;

@@ -23,12 +23,22 @@ const LARGEST_HINTED_GAP: u64 = 64 << 10;
 
 /// Where the host can read single samples.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(in crate::loader) enum Picking {
+pub enum Picking {
+    /// Nowhere.
     Never,
     /// Only where holding a block would cost too much memory.
     ToSaveMemory,
     /// Also from files, wherever that is faster.
     FromFiles,
+    /// As from files, whatever the addresses look like.
+    FromAnywhere,
+}
+
+impl Picking {
+    /// Whether large samples are read one by one.
+    pub fn is_usual(self) -> bool {
+        matches!(self, Self::FromFiles | Self::FromAnywhere)
+    }
 }
 
 pub(super) struct Picker {
@@ -58,7 +68,8 @@ impl Picker {
     }
 
     pub fn is_near(&self, shard: &Shard) -> bool {
-        self.picking == Picking::FromFiles && matches!(shard.location(), Location::Path(_))
+        self.picking == Picking::FromAnywhere
+            || (self.picking == Picking::FromFiles && matches!(shard.location(), Location::Path(_)))
     }
 
     /// Whether so many samples of a shard are read one by one. It goes by sizes alone, and not by

@@ -136,8 +136,8 @@ impl Slots {
     /// Brings the leases up to date. `records` is what the fetcher's own lists take.
     #[inline]
     pub fn book(&mut self, records: u64) {
-        /// A slot, and its entry in a read's list.
-        const SLOT_SIZE: usize = size_of::<Slot>() + 16;
+        /// A slot, its sample's number, and its entry in a read's list.
+        const SLOT_SIZE: usize = size_of::<Slot>() + 8 + 16;
         let needed: u64 =
             self.windows.iter().take(self.needed_windows()).map(|(_, held)| held).sum();
         self.leases[1].resize(self.memory - needed);
