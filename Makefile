@@ -2,20 +2,36 @@ PREFIX ?= /usr/local
 HEADER ?= include/wds.h
 SURFACE ?= tests/surface.txt
 TARGET := $(or $(CARGO_TARGET_DIR),target)
-STAGE := $(CURDIR)/build/prefix
+HOST := $(shell rustc --print host-tuple)
+# What `make dist` builds for.
+TRIPLE ?= $(HOST)
+IS_CROSS := $(filter-out $(HOST),$(TRIPLE))
+PORTABLE := scripts/for-target.sh $(TRIPLE)
+RELEASE := $(TARGET)/$(TRIPLE)/release
+STAGE := $(CURDIR)/build/prefix$(IS_CROSS:%=-%)
+DIST := dist$(IS_CROSS:%=/%)
+# One that runs here.
+COMMAND := $(TARGET)/$(HOST)/release/wds
+INSTALL_RELEASE := WDS_COMMAND="$(COMMAND)" $(PORTABLE) scripts/install.sh "$(RELEASE)" "$(STAGE)"
 VIEWER := $(CURDIR)/build/viewer
 # One build serves the Rust tests and the libwds without I/O.
 WITHOUT_NETWORK := --locked --workspace --exclude wds-python --exclude wds-views --no-default-features --features wds-core/native
 # Only tools that cannot be had leave the viewer out. A failure to build it is a failure.
-OPTIONAL_VIEWER = if scripts/tool.sh wasm-tools; then $(MAKE) --no-print-directory viewer; else rm -rf "$(VIEWER)"; \
+OPTIONAL_VIEWER = if scripts/tool.sh wasm-tools; then $(MAKE) --no-print-directory wasm && \
+	scripts/build-viewer.sh "$(COMMAND)" "$(VIEWER)"; else rm -rf "$(VIEWER)"; \
 	echo "Left out for want of Node or a wasm32 compiler: the viewer and the npm package" >&2; [ -z "$$CI" ]; fi
 # scripts/tool.sh leaves Python's packages to be compiled on first use.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: nasm build wasm viewer wheel dist install stage demo demo-train recipes check test test-rust lint header surface fuzz bench plot clean
+.PHONY: nasm build portable wasm viewer wheel dist install stage demo demo-train recipes check test test-rust test-machines lint header surface fuzz bench plot clean
 
 build: nasm
 	cargo build --locked --release --package wds-ffi --package wds-cli
+
+# The same for a release's files, which also run on older systems than this one.
+portable: nasm
+	$(if $(IS_CROSS),$(MAKE) --no-print-directory portable TRIPLE=$(HOST))
+	$(PORTABLE) cargo build --locked --release --target $(TRIPLE) --package wds-ffi --package wds-cli
 
 nasm:
 	@[ "$$(uname -m)" != x86_64 ] || scripts/tool.sh nasm >/dev/null || echo "Without NASM, JPEG decoding is slower" >&2
@@ -23,26 +39,28 @@ nasm:
 wasm:
 	scripts/build-wasm.sh
 
-viewer: build wasm
-	scripts/build-viewer.sh "$(TARGET)/release/wds" "$(VIEWER)"
+viewer: portable wasm
+	scripts/build-viewer.sh "$(COMMAND)" "$(VIEWER)"
 
 wheel: nasm
-	rm -f dist/libwds-*.whl
-	maturin=$$(scripts/tool.sh maturin) && $$maturin build --release --out dist
+	rm -f $(DIST)/libwds-*.whl
+	maturin=$$(scripts/tool.sh maturin) && \
+		$(PORTABLE) $$maturin build --release --target $(TRIPLE) --compatibility manylinux_2_28 --out $(DIST)
 
-dist: build wheel
+dist: portable wheel
 	$(OPTIONAL_VIEWER)
-	rm -rf "$(STAGE)" dist/*.tar.gz dist/*.tgz
-	scripts/install.sh "$(TARGET)/release" "$(STAGE)" "$(VIEWER)"
-	scripts/dist.sh "$(STAGE)" dist
+	rm -rf "$(STAGE)" $(DIST)/*.tar.gz $(DIST)/*.tgz
+	$(INSTALL_RELEASE) "$(VIEWER)"
+	$(PORTABLE) scripts/dist.sh "$(STAGE)" $(DIST) $(TRIPLE)
 
+install: COMMAND := $(TARGET)/release/wds
 install: build
 	$(OPTIONAL_VIEWER)
 	scripts/install.sh "$(TARGET)/release" "$(DESTDIR)$(PREFIX)" "$(VIEWER)"
 
 # Examples, tests and benchmarks use an installed wds, as a customer would.
-stage: build
-	scripts/install.sh "$(TARGET)/release" "$(STAGE)"
+stage: portable
+	$(INSTALL_RELEASE)
 
 # The demo reads local text. The network and the decoders would double the wait for it.
 demo:
@@ -77,6 +95,10 @@ test: dist
 	scripts/test.sh
 	scripts/test-python.sh
 
+# Too slow for every change: the build for aarch64 Linux under qemu, and a check that the code compiles for macOS.
+test-machines:
+	scripts/test-machines.sh
+
 lint:
 	scripts/lint.sh
 
@@ -96,7 +118,7 @@ fuzz:
 
 # ONLY names the parts to run, as in `make bench ONLY="text memory"`.
 bench: viewer wheel
-	scripts/install.sh "$(TARGET)/release" "$(STAGE)" "$(VIEWER)"
+	$(INSTALL_RELEASE) "$(VIEWER)"
 	cargo build --locked --release --manifest-path bench/peers/Cargo.toml --target-dir "$(TARGET)/peers"
 	for program in c_api c_writer; do \
 		$(CC) -std=c99 -O2 bench/$$program.c -o build/$$program -I"$(STAGE)/include" -L"$(STAGE)/lib" \

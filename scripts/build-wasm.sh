@@ -23,3 +23,5 @@ cp lib/generated/core.{js,d.ts} dist/generated
 "$node" scripts/option-types.js "$PWD/dist/generated/core.js" dist/wds.wasm >lib/generated/options.d.ts
 cp lib/generated/options.d.ts dist/generated
 "$programs/tsc" --project tsconfig.package.json
+# The rest declares how the file is loaded, in types that only the DOM library has.
+sed -i '/^export type InitInput/,$d' dist/generated/core.d.ts

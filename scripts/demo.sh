@@ -2,6 +2,8 @@
 # Makes a small dataset, and streams it through the C++ example on two ranks.
 #
 #   demo.sh PREFIX FOLDER
+#
+# For a build for another processor, RUNNER names an emulator.
 set -euo pipefail
 
 root=$(cd "$(dirname "$0")/.." && pwd)
@@ -15,8 +17,8 @@ for number in $(seq 0 1999); do
   echo "the square of $number is $((number * number))" >"$folder/files/$key.txt"
   echo "$((number % 10))" >"$folder/files/$key.cls"
 done
-"$prefix/bin/wds" create "$folder/files" --output "$folder/train-%06d.tar" --max-count 700 --overwrite >&2
+${RUNNER:-} "$prefix/bin/wds" create "$folder/files" --output "$folder/train-%06d.tar" --max-count 700 --overwrite >&2
 
 "${CXX:-c++}" -std=c++17 -O2 "$root/examples-cpp/two_ranks.cpp" -o "$folder/two_ranks" \
   -I"$prefix/include" -L"$prefix/lib" -Wl,-rpath,"$prefix/lib" -lwds
-"$folder/two_ranks" "$folder/train.manifest.json"
+${RUNNER:-} "$folder/two_ranks" "$folder/train.manifest.json"

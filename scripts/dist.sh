@@ -1,14 +1,14 @@
 #!/usr/bin/env bash
 # Packs an installed tree, and the npm package if the viewer is in that tree.
 #
-#   dist.sh PREFIX FOLDER
+#   dist.sh PREFIX FOLDER TARGET
 set -euo pipefail
 
 root=$(cd "$(dirname "$0")/.." && pwd)
 prefix=$1
 mkdir -p "$2"
 folder=$(cd "$2" && pwd)
-name=wds-$("$prefix/bin/wds" --version | cut -d' ' -f2)-$(rustc --print host-tuple)
+name=wds-$(sed -n 's/^Version: //p' "$prefix/lib/pkgconfig/wds.pc")-$3
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 
@@ -17,7 +17,7 @@ manual=$work/$name/share/doc/wds
 mkdir -p "$manual"
 cp -r "$root"/{README.md,LICENSE-*,docs,examples-c,examples-cpp,examples-python} "$manual"
 python3 "$root/scripts/notices.py" >"$manual/THIRD-PARTY"
-strip "$work/$name/bin/wds"
+"${WDS_BINUTILS:-}strip" "$work/$name/bin/wds"
 tar --create --gzip --owner=0 --group=0 --sort=name --file "$folder/$name.tar.gz" --directory "$work" "$name"
 
 if [ -d "$prefix/share/wds/viewer" ]; then

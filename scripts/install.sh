@@ -3,6 +3,8 @@
 # names the prefix, so the tree can be moved.
 #
 #   install.sh BUILD_FOLDER PREFIX [VIEWER_FOLDER]
+#
+# For a build that cannot run here, WDS_COMMAND names a wds that can.
 set -euo pipefail
 
 root=$(cd "$(dirname "$0")/.." && pwd)
@@ -18,24 +20,19 @@ fill_in() {
 install -d "$prefix"/{bin,include/wds,lib/pkgconfig,lib/cmake/wds}
 install -m 644 "$root"/include/wds.{h,hpp} "$prefix/include"
 install -m 644 "$root"/include/wds/*.hpp "$prefix/include/wds"
-install -m 644 "$built/libwds.a" "$prefix/lib"
-# Cargo's own shared library would also export the C functions of a dependency, crc-fast.
-"${CC:-cc}" -shared -o "$prefix/lib/libwds.so.$version" -Wl,--whole-archive "$built/libwds.a" -Wl,--no-whole-archive \
-  -Wl,--version-script,"$root/ffi/install/exports.map" -Wl,-soname,"libwds.so.$major" \
-  -Wl,--gc-sections,--no-undefined,-z,relro,-z,now,-z,noexecstack -lpthread -ldl -lm
-ln -sf "libwds.so.$version" "$prefix/lib/libwds.so.$major"
-ln -sf "libwds.so.$major" "$prefix/lib/libwds.so"
+"$root/scripts/link.sh" "$built/libwds.a" "$prefix/lib" "$version"
 if [ -e "$built/wds" ]; then
   install "$built/wds" "$prefix/bin"
   for completions in bash:bash-completion/completions/wds zsh:zsh/site-functions/_wds fish:fish/vendor_completions.d/wds.fish; do
     install -d "$(dirname "$prefix/share/${completions#*:}")"
-    "$built/wds" completions "${completions%%:*}" >"$prefix/share/${completions#*:}"
+    "${WDS_COMMAND:-$built/wds}" completions "${completions%%:*}" >"$prefix/share/${completions#*:}"
   done
 fi
 if [ -d "${3:-}" ]; then
   rm -rf "$prefix/share/wds/viewer"
   (cd "$3" && find . -type f) | while read -r file; do install -D -m 644 "$3/$file" "$prefix/share/wds/viewer/$file"; done
 fi
+install -D -m 644 "$root/ffi/install/tsan.supp" "$prefix/share/wds/tsan.supp"
 fill_in wds.pc lib/pkgconfig
 fill_in wdsConfig.cmake lib/cmake/wds
 fill_in wdsConfigVersion.cmake lib/cmake/wds

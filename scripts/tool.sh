@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Installs a pinned development tool unless it is there, and prints where it is.
 #
-#   tool.sh NAME
+#   tool.sh NAME [TARGET]
 #
 # Tools live outside the checkout, in WDS_TOOLS, so that a second run is quick.
 set -euo pipefail
@@ -12,6 +12,9 @@ cbindgen_version=0.29.4
 cargo_fuzz_version=0.13.2
 # The compiler and its wasm library must be of one version, and conda-forge has this pair.
 wasm_rust_version=1.96.0
+# The latest for which it has the library for aarch64 Linux.
+cross_rust_version=1.94.0
+oldest_glibc=2.28
 torch_version=2.13.0
 torchvision_version=0.28.0
 wids_version=0.1.11
@@ -57,19 +60,33 @@ python_environment() {
   echo "$folder/bin"
 }
 
-# The folder of a cargo that can build for wasm32.
-wasm_rust() {
-  local folder=$tools/rust-wasm-$wasm_rust_version
-  if [ -d "$(rustc --print target-libdir --target wasm32-unknown-unknown)" ]; then
+# The folder of a cargo that can build for a target. The version is that to take from conda-forge.
+rust_for() {
+  local folder=$tools/rust-$2
+  if [ -d "$(rustc --print target-libdir --target "$1")" ]; then
     dirname "$(command -v cargo)"
   elif command -v micromamba >/dev/null; then
-    [ -d "$folder/lib/rustlib/wasm32-unknown-unknown" ] || micromamba create --quiet --yes --prefix "$folder" \
-      --channel conda-forge "rust=$wasm_rust_version" "rust-std-wasm32-unknown-unknown=$wasm_rust_version" >&2
+    [ -d "$folder/lib/rustlib/$1" ] || micromamba "$([ -d "$folder" ] && echo install || echo create)" --quiet --yes \
+      --prefix "$folder" --channel conda-forge "rust=$2" "rust-std-$1=$2" >&2
     echo "$folder/bin"
   else
-    rustup target add wasm32-unknown-unknown >&2
+    rustup target add "$1" >&2
     dirname "$(command -v cargo)"
   fi
+}
+
+# A C compiler and linker for a target. Zig brings the headers and the symbols of old glibcs, and macOS's headers.
+portable_cc() {
+  local folder system=linux-gnu.$oldest_glibc
+  folder=$(python_environment "$root/scripts/packaging-requirements.txt")
+  [[ $1 != *-darwin ]] || system=macos
+  if [ ! -x "$folder/$1-cc" ]; then
+    # shellcheck disable=SC2016
+    printf '#!/bin/sh\nPATH=%q:$PATH exec cargo-zigbuild zig cc -- -fno-sanitize=all -target %s "$@"\n' \
+      "$folder" "${1%%-*}-$system" >"$folder/$1-cc"
+    chmod +x "$folder/$1-cc"
+  fi
+  echo "$folder/$1-cc"
 }
 
 # A Python with PyTorch, torchvision and wids. conda-forge's build for the CPU is the smaller by far.
@@ -165,7 +182,7 @@ case ${1:?name a tool} in
     "$python/python" -c 'import skimage.data; print(skimage.data.__path__[0])'
     ;;
   maturin)
-    folder=$(python_environment "$root/python/requirements.txt")
+    folder=$(python_environment "$root/scripts/packaging-requirements.txt")
     echo "$folder/maturin"
     ;;
   libtorch)
@@ -181,7 +198,30 @@ case ${1:?name a tool} in
     [ -d $folder ] || apt_install pocketsphinx-testdata
     echo $folder
     ;;
-  wasm-rust) wasm_rust ;;
+  wasm-rust) rust_for wasm32-unknown-unknown $wasm_rust_version ;;
+  rust) rust_for "$2" $cross_rust_version ;;
+  portable-cc) portable_cc "$2" ;;
+  binutils)
+    # What the names of ld, objcopy, ar and strip for a Linux target begin with.
+    if [ "${2%%-*}" != "$(uname -m)" ]; then
+      linker=$(program "${2%%-*}-linux-gnu-ld" "binutils-${2%%-*}-linux-gnu")
+      echo "${linker%ld}"
+    fi
+    ;;
+  qemu-aarch64) program qemu-aarch64 qemu-user ;;
+  aarch64-c++) program aarch64-linux-gnu-g++ g++-aarch64-linux-gnu ;;
+  oldest-glibc)
+    # The root of a file system that has it.
+    folder=$tools/glibc-$oldest_glibc
+    [ -d "$folder" ] ||
+      micromamba create --quiet --yes --prefix "$folder" --channel conda-forge "sysroot_linux-64=$oldest_glibc" >&2
+    echo "$folder/x86_64-conda-linux-gnu/sysroot"
+    ;;
+  oldest-python)
+    folder=$tools/python-3.10
+    [ -d "$folder" ] || micromamba create --quiet --yes --prefix "$folder" --channel conda-forge python=3.10 pip numpy >&2
+    echo "$folder/bin/python"
+    ;;
   node) program node nodejs ;;
   nginx) PATH=$PATH:/usr/sbin program nginx nginx-light ;;
   weed)
@@ -191,6 +231,10 @@ case ${1:?name a tool} in
         micromamba create --quiet --yes --prefix "$folder" --channel conda-forge "seaweedfs=$seaweedfs_version" >&2
       echo "$folder/bin/weed"
     }
+    ;;
+  system-codecs)
+    [ -e /usr/include/jpeglib.h ] || apt_install libjpeg-dev
+    [ -e /usr/include/zstd.h ] || apt_install libzstd-dev
     ;;
   bsdtar) program bsdtar libarchive-tools ;;
   fashion-mnist)

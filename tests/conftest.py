@@ -9,7 +9,7 @@ from support import NO_IO_PREFIX, PREFIX, ROOT, compile_program, corpus_files, l
 from viewing import Viewer
 
 # Begun last, one of these would leave the other processes idle.
-SLOW_FILES = {"test_recovery.py", "test_trainer.py", "test_viewer.py", "test_viewer_scale.py"}
+SLOW_FILES = {"test_embedding.py", "test_recovery.py", "test_trainer.py", "test_viewer.py", "test_viewer_scale.py"}
 
 
 def pytest_collection_modifyitems(items):

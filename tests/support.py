@@ -41,8 +41,8 @@ def corpus_files():
     return [(folder / name, facts) for name, facts in expected.items()]
 
 
-def run(*command, status=0, **arguments):
-    done = subprocess.run([str(word) for word in command], capture_output=True, timeout=300, **arguments)
+def run(*command, status=0, timeout=300, **arguments):
+    done = subprocess.run([str(word) for word in command], capture_output=True, timeout=timeout, **arguments)
     done.errors = done.stderr.decode(errors="replace")
     assert done.returncode == status, done.errors
     return done

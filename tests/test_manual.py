@@ -6,11 +6,14 @@ import re
 
 import pytest
 from manual import prepare, sample, samples
-from support import PREFIX, pkg_config, run, tar_bytes, wds
+from support import PREFIX, compile_program, pkg_config, run, tar_bytes, wds
 
 # What the samples leave to their reader. The trainer's test has the real libtorch.
 PRELUDE = """
 #include <algorithm>
+#include <csignal>
+#include <filesystem>
+#include <fstream>
 #include <iostream>
 #include <wds.hpp>
 namespace at {
@@ -46,6 +49,14 @@ def test_cpp(code, tmp_path):
     if "loader." in code and "wds::Loader" not in code:
         code = f'wds::Loader loader("train.json", {{{{"decode", "txt"}}}}); {code} loader.next_batch().value();'
     assert run(compiled(code, tmp_path), cwd=tmp_path).errors == ""
+
+
+@pytest.mark.parametrize(**samples("c"))
+def test_c(code, tmp_path):
+    prepare(tmp_path, code)
+    (tmp_path / "main.c").write_text(f"#include <stdio.h>\n#include <wds.h>\nint main(void) {{\n{code}}}\n")
+    compile_program(tmp_path / "main.c", tmp_path / "main")
+    assert run(tmp_path / "main", cwd=tmp_path).stdout == b"0\n1\n2\n"
 
 
 def test_the_recipe_for_validation_gives_the_result_of_one_process(tmp_path):

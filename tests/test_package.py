@@ -228,6 +228,25 @@ def test_the_types_accept_a_program_and_refuse_a_wrong_option(project):
         """
     )
     run(tool("node-modules") / "tsc", "--strict", "--noEmit", "--module", "nodenext", "use.ts", cwd=project)
+    only_node = ["--lib", "es2023", "--types", "node", "--typeRoots", tool("node-modules").parent / "@types"]
+    run(tool("node-modules") / "tsc", "--strict", "--noEmit", "--module", "nodenext", *only_node, "use.ts", cwd=project)
+
+
+@pytest.mark.parametrize("batch_size", [1, 4])
+def test_a_state_between_samples_repeats_none_or_is_refused(node, shards, tmp_path, batch_size):
+    wds("index", shards, "-o", tmp_path / "m.json")
+    rests = node(
+        """
+        const dataset = await open(given.source, { batch_size: given.size });
+        const loader = dataset.batches(), rests = [];
+        const rest = async () => (await keys(dataset.batches({ resume: loader.state() }).samples())).length;
+        for await (const _ of loader.samples()) rests.push(await rest().catch((error) => error.kind));
+        return rests;
+        """,
+        source=tmp_path / "m.json",
+        size=batch_size,
+    )
+    assert rests == ["usage" if seen % batch_size else 72 - seen for seen in range(1, 73)]
 
 
 def test_a_page_imports_it_without_a_bundler(project, browser):
