@@ -121,7 +121,7 @@ bench: viewer wheel
 	$(INSTALL_RELEASE) "$(VIEWER)"
 	cargo build --locked --release --manifest-path bench/peers/Cargo.toml --target-dir "$(TARGET)/peers"
 	for program in c_api c_writer; do \
-		$(CC) -std=c99 -O2 bench/$$program.c -o build/$$program -I"$(STAGE)/include" -L"$(STAGE)/lib" \
+		$(CC) -std=c99 -O2 -pthread bench/$$program.c -o build/$$program -I"$(STAGE)/include" -L"$(STAGE)/lib" \
 			-Wl,-rpath,"$(STAGE)/lib" -lwds || exit; \
 	done
 	for tool in time strace chromium curl; do scripts/tool.sh $$tool >/dev/null || exit; done

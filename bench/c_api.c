@@ -10,6 +10,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -50,21 +51,31 @@ static int64_t size_of(void *context, const char *address) {
   return stat(address, &status) == 0 ? status.st_size : -errno;
 }
 
+/* Files stay open, as those that wds opens itself do. */
+static int descriptor_of(const char *address) {
+  enum { MOST = 64 };
+  static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+  static char *addresses[MOST];
+  static int descriptors[MOST];
+  int slot = 0;
+  pthread_mutex_lock(&lock);
+  while (addresses[slot] && strcmp(addresses[slot], address) != 0) {
+    if (++slot == MOST) abort();
+  }
+  if (!addresses[slot]) addresses[slot] = strdup(address), descriptors[slot] = open(address, O_RDONLY);
+  pthread_mutex_unlock(&lock);
+  return descriptors[slot];
+}
+
 static int64_t read_at(void *context, const char *address, uint64_t offset, void *buffer, size_t size) {
-  const int file = open(address, O_RDONLY);
-  const ssize_t count = file < 0 ? -1 : pread(file, buffer, size, (off_t)offset);
-  const int64_t result = count < 0 ? -errno : count;
+  const ssize_t count = pread(descriptor_of(address), buffer, size, (off_t)offset);
   (void)context;
-  if (file >= 0) close(file);
-  return result;
+  return count < 0 ? -errno : count;
 }
 
 static void read_ahead(void *context, const char *address, uint64_t offset, uint64_t size) {
-  const int file = open(address, O_RDONLY);
   (void)context;
-  if (file < 0) return;
-  posix_fadvise(file, (off_t)offset, (off_t)size, POSIX_FADV_WILLNEED);
-  close(file);
+  posix_fadvise(descriptor_of(address), (off_t)offset, (off_t)size, POSIX_FADV_WILLNEED);
 }
 
 /* Unlike getrusage, this leaves out the process that started this one. */
