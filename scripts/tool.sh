@@ -20,6 +20,8 @@ torchvision_version=0.28.0
 wids_version=0.1.11
 xla_version=2.9.0
 seaweedfs_version=4.18
+# The latest that runs on Node 20.
+azurite_version=3.35.0
 mkdir -p "$tools"
 # Most modules of these packages are never imported, so Python compiles them on first use.
 pip_install=(install --quiet --no-compile)
@@ -231,6 +233,12 @@ case ${1:?name a tool} in
         micromamba create --quiet --yes --prefix "$folder" --channel conda-forge "seaweedfs=$seaweedfs_version" >&2
       echo "$folder/bin/weed"
     }
+    ;;
+  azurite)
+    folder=$tools/azurite-$azurite_version
+    [ -x "$folder/node_modules/.bin/azurite-blob" ] ||
+      "$(program npm)" install --prefix "$folder" --ignore-scripts --no-audit --no-fund --loglevel error "azurite@$azurite_version" >&2
+    echo "$folder/node_modules/.bin/azurite-blob"
     ;;
   system-codecs)
     [ -e /usr/include/jpeglib.h ] || apt_install libjpeg-dev

@@ -1,4 +1,4 @@
-"""nginx and SeaweedFS on loopback."""
+"""nginx, SeaweedFS and Azurite on loopback."""
 
 import contextlib
 import json
@@ -110,3 +110,13 @@ def seaweedfs(folder):
         for bucket in ("data", "public"):
             curl(bucket, "-XPUT", "--retry", "20", "--retry-delay", "1", "--retry-all-errors")
         yield SimpleNamespace(url=url, curl=curl)
+
+
+@contextlib.contextmanager
+def azurite(folder, key):
+    """It has the account "me". This gives its connection string."""
+    [port] = free_ports(1)
+    flags = "--blobHost 127.0.0.1 --inMemoryPersistence --disableTelemetry --skipApiVersionCheck --silent"
+    command = ["env", f"AZURITE_ACCOUNTS=me:{key}", tool("azurite"), *flags.split(), "--blobPort", str(port)]
+    with listening(command, port, folder):
+        yield f"AccountName=me;AccountKey={key};BlobEndpoint=http://127.0.0.1:{port}/me;"

@@ -2,10 +2,13 @@
 
 import os
 import random
+import sys
 
-from support import tar_bytes, wds, wds_json
+from serving import Handler, running
+from support import run, tar_bytes, wds, wds_json
 
 FOREIGN = ("AWS_", "AZURE_", "GOOGLE_", "GCE_", "HF_", "HUGGING", "WDS_", "SSL_CERT", "XDG_", "STORAGE_", "IDENTITY_")
+FOREIGN += ("MSI_", "CLOUDSDK_", "REQUESTS_CA", "CURL_CA")
 
 
 def environment(**variables):
@@ -45,3 +48,17 @@ def counters(*arguments, **keywords):
     keywords.setdefault("env", environment())
     [run] = wds_json("bench", *arguments, **keywords)
     return run["counters"] | {"checksum": run["checksum"]}
+
+
+def official(script, *arguments, env):
+    """What a service's own Python client prints, in the same environment. It reaches no other machine."""
+    with running(Handler) as refusing:
+        fence = {"http_proxy": refusing.url, "https_proxy": refusing.url, "no_proxy": "127.0.0.1,localhost"}
+        return run(sys.executable, "-c", script, *arguments, env=fence | env).stdout
+
+
+def write_program(folder, name, script):
+    """Returns a PATH that finds it."""
+    (folder / name).write_text(f"#!/bin/sh\n{script}\n")
+    (folder / name).chmod(0o755)
+    return f"{folder}:/usr/bin:/bin"

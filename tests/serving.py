@@ -4,6 +4,7 @@ import contextlib
 import http.server
 import re
 import threading
+import zlib
 from pathlib import Path
 
 
@@ -28,6 +29,15 @@ class Handler(http.server.BaseHTTPRequestHandler):
             self.send_header(name.replace("_", "-"), value)
         self.end_headers()
         self.wfile.write(b"" if self.command == "HEAD" else body)
+
+    def reply_with_file(self, data, **headers):
+        """All of it, or the range that is asked for."""
+        headers["ETag"] = f'"{zlib.crc32(data):08x}"'
+        if not (wanted := re.fullmatch(r"bytes=(\d+)-(\d*)", self.headers.get("Range", ""))):
+            return self.reply(200, data, **headers)
+        first = int(wanted[1])
+        part = data[first : int(wanted[2] or len(data)) + 1]
+        self.reply(206, part, Content_Range=f"bytes {first}-{first + len(part) - 1}/{len(data)}", **headers)
 
 
 class Files(Handler, http.server.SimpleHTTPRequestHandler):
@@ -66,10 +76,12 @@ def serve(folder):
 
 
 @contextlib.contextmanager
-def running(handler, **state):
+def running(handler, tls=None, **state):
     server = Server(("127.0.0.1", 0), handler)
     vars(server).update(state)
-    server.url = f"http://127.0.0.1:{server.server_port}"
+    if tls:
+        server.socket = tls.wrap_socket(server.socket, server_side=True)
+    server.url = f"http{'s' * bool(tls)}://127.0.0.1:{server.server_port}"
     threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
     try:
         yield server

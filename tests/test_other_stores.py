@@ -1,21 +1,27 @@
-"""Google Cloud Storage, Azure and the Hub, on small imitations of their protocols."""
+"""Google Cloud Storage and Azure, on Azurite and on small imitations, which their own clients check."""
 
 import base64
-import hashlib
-import hmac
 import json
 import re
 from urllib.parse import parse_qsl, unquote, urlsplit
 
 import pytest
-from remote import contents, environment
+import real_servers
+from remote import contents, environment, official, write_program
 from serving import Handler, running
-from support import run, tool, wds, wds_json
+from support import run, tool, wds, wds_json, write_files
 
 AZURE_KEY = base64.b64encode(b"azure key").decode()
 TIME = {"Last_Modified": "Fri, 25 Dec 2026 00:00:00 GMT"}
-SIGNED_HEADERS = "Content-Encoding Content-Language Content-Length Content-MD5 Content-Type Date If-Modified-Since"
-SIGNED_HEADERS += " If-Match If-None-Match If-Unmodified-Since Range"
+GOOGLES_CLIENT = """
+import sys, google.auth, google.auth.transport.requests as transport
+session = transport.AuthorizedSession(google.auth.default(["https://www.googleapis.com/auth/cloud-platform"])[0])
+sys.stdout.buffer.write(session.get(sys.argv[1]).content)
+"""
+AZURES_TOKEN = """
+from azure.identity import ManagedIdentityCredential
+print(ManagedIdentityCredential().get_token("https://storage.azure.com/.default").token)
+"""
 
 
 class Store(Handler):
@@ -35,12 +41,7 @@ class Store(Handler):
             return self.reply(200, self.store(name, body) or "", ETag='"part"')
         if self.command == "DELETE" or name not in objects:
             return self.reply(404)
-        data, tag = objects[name], {"ETag": f'"{hashlib.md5(objects[name]).hexdigest()}"'}
-        if "Range" not in self.headers:
-            return self.reply(200, data, **tag, **TIME)
-        first, last = map(int, self.headers["Range"][6:].split("-"))
-        part = data[first : last + 1]
-        self.reply(206, part, Content_Range=f"bytes {first}-{first + len(part) - 1}/{len(data)}", **tag)
+        self.reply_with_file(objects[name], **TIME)
 
     do_HEAD = do_PUT = do_POST = do_DELETE = do_GET
 
@@ -68,34 +69,16 @@ class Google(Store):
 
 
 class Azure(Store):
+    """For tokens, which Azurite takes only over https."""
+
     def is_allowed(self):
-        """It checks a shared key's signature as Microsoft's documentation gives it."""
-        values = [self.headers.get(name, "") for name in SIGNED_HEADERS.split()]
-        lines = [self.command, *("" if value == "0" else value for value in values)]
-        lines += sorted(f"{name.lower()}:{value}" for name, value in self.headers.items() if name.startswith("x-ms-"))
-        lines += [f"/me{urlsplit(self.path).path}", *sorted(f"{name}:{value}" for name, value in self.query.items())]
-        signature = base64.b64encode(hmac.digest(b"azure key", "\n".join(lines).encode(), "sha256")).decode()
-        return self.headers.get("Authorization") == f"SharedKey me:{signature}" or self.query.get("sig") == "a+b"
-
-    def listing(self, sizes):
-        facts = f"<Last-Modified>{TIME['Last_Modified']}</Last-Modified><Content-Type>x</Content-Type>"
-        entry = f"<Blob><Name>{{}}</Name><Properties>{facts}<Content-Length>{{}}</Content-Length></Properties></Blob>"
-        blobs = "".join(entry.format(*pair) for pair in sizes.items())
-        return f"<EnumerationResults><Blobs>{blobs}</Blobs></EnumerationResults>"
-
-    def store(self, name, body):
-        if self.query.get("comp") == "block":
-            self.server.parts[self.query["blockid"].encode()] = body
-        else:
-            blocks = re.findall(rb"<Uncommitted>(.*?)<", body) if self.query.get("comp") == "blocklist" else None
-            self.server.objects[name] = b"".join(map(self.server.parts.get, blocks)) if blocks else body
+        return self.headers.get("Authorization") == "Bearer own-token"
 
 
-def round_trip(scheme, server, env, nginx):
+def round_trip(scheme, env, nginx):
     """Shards of 10 and 8 MB, of which the first goes up in parts."""
     sources = [*[nginx.data / "m.json"] * 2, "--renumber", "--max-count=340"]
     wds("repack", *sources, "-o", f"{scheme}://box/set/%d.tar", env=env)
-    assert len(server.parts) == 2
     expected = [fields for _, fields in contents(nginx.data)] * 2
     for source in ("set/*.tar", "set/manifest.json"):
         assert [fields for _, fields in contents(f"{scheme}://box/{source}", env=env)] == expected
@@ -108,50 +91,93 @@ def test_google(nginx, tmp_path):
     (tmp_path / "account.json").write_text(json.dumps(account))
     with running(Google, objects={}, parts={}, account="me@example.test") as server:
         env = environment(GOOGLE_BASE_URL=server.url, GOOGLE_APPLICATION_CREDENTIALS=tmp_path / "account.json")
-        round_trip("gs", server, env, nginx)
+        round_trip("gs", env, nginx)
+        assert len(server.parts) == 2
         assert "AuthenticationFailed: Who?" in wds("ls", "gs://box/set/0.tar", "--anonymous", status=1, env=env).errors
         server.account = None
         assert len(contents("gs://box/set/", env=environment(STORAGE_EMULATOR_HOST=server.url[7:]))) == 600
 
 
-def test_azure(nginx):
-    with running(Azure, objects={}, parts={}) as server:
-        connection = f"AccountName=me;AccountKey={AZURE_KEY};BlobEndpoint={server.url}/me;"
-        round_trip("az", server, environment(AZURE_STORAGE_CONNECTION_STRING=connection), nginx)
-        named = environment(AZURE_STORAGE_ACCOUNT="me", AZURE_STORAGE_SERVICE_ENDPOINT=f"{server.url}/me")
-        for credentials in [{"AZURE_STORAGE_KEY": AZURE_KEY}, {"AZURE_STORAGE_SAS_TOKEN": "sv=1&sig=a%2Bb"}]:
+class GoogleWithTokens(Google):
+    """The bucket's reader pays. It also exchanges tokens."""
+
+    def is_allowed(self):
+        pays = self.headers.get("x-goog-user-project") == "payer"
+        return pays and self.headers.get("Authorization") == "Bearer own-token"
+
+    def do_POST(self):
+        self.body()
+        self.reply(200, json.dumps({"access_token": "own-token", "expires_in": 3600, "token_type": "Bearer"}))
+
+
+@pytest.mark.parametrize("kind", ["external_account", "external_account_authorized_user"])
+def test_googles_other_logins_in_a_moved_folder_with_a_project_to_bill(nginx, tmp_path, kind):
+    shard, login = (nginx.data / "s-0.tar").read_bytes(), tmp_path / "application_default_credentials.json"
+    with running(GoogleWithTokens, objects={"0.tar": shard}) as server:
+        user = {"client_id": "1", "client_secret": "2", "refresh_token": "3"}
+        exchange = {"audience": "a", "subject_token_type": "jwt", "credential_source": {"file": f"{tmp_path}/jwt"}}
+        facts = {"type": kind, "token_url": f"{server.url}/token"} | (exchange if kind == "external_account" else user)
+        write_files(tmp_path, {login.name: json.dumps(facts), "jwt": "mine"})
+        gcloud = f'[ "$*" = "auth application-default print-access-token" ] && grep -q {kind} {login} && echo own-token'
+        path = write_program(tmp_path, "gcloud", gcloud)
+        env = environment(GOOGLE_BASE_URL=server.url, CLOUDSDK_CONFIG=tmp_path, GOOGLE_CLOUD_PROJECT="own", PATH=path)
+        assert "403" in wds("ls", "gs://box/0.tar", status=1, env=env).errors
+        env["GOOGLE_CLOUD_QUOTA_PROJECT"] = "payer"
+        assert contents("gs://box/0.tar", env=env) == contents(nginx.data / "s-0.tar")
+        assert official(GOOGLES_CLIENT, f"{server.url}/box/0.tar", env=env) == shard
+
+
+def test_azure_on_azurite(nginx, tmp_path):
+    prepare = """
+import datetime, os, azure.storage.blob as blob
+blob.ContainerClient.from_connection_string(os.environ["AZURE_STORAGE_CONNECTION_STRING"], "box").create_container()
+print(blob.generate_container_sas("me", "box", os.environ["KEY"], permission="rl", expiry="2999-01-01T00:00:00Z"))
+"""
+    fetch = """
+import os, sys, azure.storage.blob as blob
+shard = blob.BlobClient.from_connection_string(os.environ["AZURE_STORAGE_CONNECTION_STRING"], "box", "set/0.tar")
+assert len(shard.get_block_list()[0]) == 2
+shard.download_blob().readinto(sys.stdout.buffer)
+"""
+    with real_servers.azurite(tmp_path, AZURE_KEY) as connection:
+        env = environment(AZURE_STORAGE_CONNECTION_STRING=connection, KEY=AZURE_KEY)
+        signature = official(prepare, env=env).decode().strip()
+        round_trip("az", env, nginx)
+        assert contents("-", input=official(fetch, env=env)) == contents("az://box/set/0.tar", env=env)
+        named = environment(AZURE_STORAGE_ACCOUNT="me", AZURE_STORAGE_SERVICE_ENDPOINT=connection.split("=")[-1][:-1])
+        for credentials in [{"AZURE_STORAGE_KEY": AZURE_KEY}, {"AZURE_STORAGE_SAS_TOKEN": signature}]:
             assert len(contents("az://box/set/", env=named | credentials)) == 600
-        errors = wds("ls", "az://box/set/", status=1, env=named | {"AZURE_STORAGE_SAS_TOKEN": "sig=SECRET"}).errors
-        assert "403 Forbidden: AuthenticationFailed" in errors and "SECRET" not in errors
+        wrong = named | {"AZURE_STORAGE_SAS_TOKEN": f"{signature}SECRET"}
+        errors = wds("ls", "az://box/set/", status=1, env=wrong).errors
+        assert "403" in errors and "SECRET" not in errors
 
 
-class Hub(Handler):
-    """It lists two files to a page, and sends readers on to another host."""
+class Identity(Handler):
+    """It gives the statuses in `troubles` first."""
 
     def do_GET(self):
-        if self.headers.get("Authorization") != "Bearer hf_token":
-            return self.reply(401, X_Error_Message="Access to this dataset is restricted.")
-        url = urlsplit(self.path)
-        if name := re.fullmatch("/datasets/me/set/resolve/(?:main|refs%2Fpr%2F1)/(.*)", url.path):
-            return self.reply(302, Location=f"{self.server.files}/{name[1]}")
-        page = int(dict(parse_qsl(url.query)).get("cursor", 0))
-        names = ["m.json", "s-0.tar", "s-1.tar", "s-2.tar"][page : page + 2] * (
-            url.path == "/api/datasets/me/set/tree/main/data"
-        )
-        more = {} if page else {"Link": f'<{self.server.url}{url.path}?cursor=2>; rel="next"'}
-        self.reply(200, json.dumps([{"type": "file", "path": f"data/{name}"} for name in names]), **more)
-
-    do_HEAD = do_GET
+        if self.server.troubles:
+            return self.reply(self.server.troubles.pop(0), json.dumps({"error_description": "it is throttled"}))
+        query = dict(parse_qsl(urlsplit(self.path).query))
+        is_for_ml = self.headers.get("secret") == "job-secret" and query["api-version"] == "2017-09-01"
+        if not (is_for_ml or self.headers.get("Metadata")) or "storage.azure.com" not in query["resource"]:
+            return self.reply(400)
+        token = {"access_token": "own-token", "expires_on": "32000000000", "token_type": "Bearer", "resource": "r"}
+        self.reply(200, json.dumps(token | {"expires_in": "3600"}), Content_Type="application/json")
 
 
-@pytest.mark.parametrize("source", ["set/data/*.tar", "set/data/", "set@refs%2Fpr%2F1/data/m.json"])
-def test_the_hub(nginx, tmp_path, source):
-    (tmp_path / "token").write_text("hf_token\n")
-    with running(Hub, files=nginx.url) as hub:
-        source, expected = f"hf://datasets/me/{source}", contents(nginx.data)
-        nginx.take_log()
-        for token in [{"HF_TOKEN": "hf_token"}, {"HF_HOME": tmp_path}] * 2:
-            env = environment(HF_ENDPOINT=hub.url, WDS_CACHE=tmp_path, **token)
-            assert contents(source, env=env) == expected
-        assert {request[5] for request in nginx.take_log()} == {'"--"'}
-        assert "401 Unauthorized: Access to this dataset" in wds("ls", source, "--anonymous", status=1, env=env).errors
+def test_azures_identities_of_a_machine_and_of_a_job(nginx):
+    objects, expected = {"0.tar": (nginx.data / "s-0.tar").read_bytes()}, contents(nginx.data / "s-0.tar")
+    with running(Azure, objects=objects) as store, running(Identity, troubles=[]) as service:
+        named = environment(AZURE_STORAGE_ACCOUNT="me", AZURE_STORAGE_SERVICE_ENDPOINT=f"{store.url}/me")
+        named |= {"AZURE_MSI_ENDPOINT": service.url, "AZURE_POD_IDENTITY_AUTHORITY_HOST": service.url}
+        service.troubles = [404, 429, 500]
+        assert contents("az://box/0.tar", env=named) == expected and service.troubles == []
+        service.troubles = [429] * 100
+        assert "it is throttled" in wds("ls", "az://box/0.tar", status=1, env=named).errors
+        service.troubles = [429]
+        assert official(AZURES_TOKEN, env=named) == b"own-token\n"
+
+        job = named | {"MSI_ENDPOINT": service.url, "MSI_SECRET": "job-secret", "AZURE_MSI_ENDPOINT": store.url}
+        assert contents("az://box/0.tar", env=job) == expected
+        assert official(AZURES_TOKEN, env=job) == b"own-token\n"

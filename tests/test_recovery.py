@@ -2,11 +2,13 @@
 
 import collections
 import os
+import re
 import time
 
 import pytest
 from faults import FAULTS, proxy
 from remote import contents, counters, environment, noise_shard, s3_environment
+from serving import Handler, running
 from support import wds, wds_json
 
 HASTY = ["--stall-timeout=0.4", "--memory-budget=16MB"]
@@ -83,6 +85,29 @@ def test_giving_up_is_never_a_hole_and_the_servers_pause_is_kept(nginx):
             flags = ["--retries=1", "--on-error=skip", *HASTY]
             assert words in wds("ls", f"{web.url}/data/s-0.tar", *flags, status=1, env=environment()).errors
             assert len(times) == 2 and times[1] - times[0] >= web.retry_after
+
+
+def test_an_outage_is_a_warning_until_the_retry_timeout(nginx):
+    """The server asks for a long pause, so that wds warns at once."""
+    with proxy(nginx.url, kinds=["503"]) as web:
+
+        def fail_once(request):
+            web.rate = int(web.tries.total() == 3)
+
+        web.before, web.retry_after = fail_once, 5
+        done = wds("ls", f"{web.url}/data/s-0.tar", "--memory-budget=16MB", "--connections=1", env=environment())
+        assert len(done.stdout.splitlines()) == 100
+        assert re.search(r"503 .* keeps trying, for up to (899|900) s more", done.errors)
+    with running(Unavailable) as web:
+        errors = wds(
+            "ls", f"{web.url}/0.tar", "--retry-timeout=1", "--on-error=skip", status=1, env=environment()
+        ).errors
+        assert re.search(r"503 .* in \d tries", errors) and "--retry-timeout" in errors
+
+
+class Unavailable(Handler):
+    def do_GET(self):
+        self.reply(503)
 
 
 def flaky(tmp_path, *runs):

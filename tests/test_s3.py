@@ -6,7 +6,7 @@ import threading
 
 import pytest
 from faults import proxy
-from remote import contents, environment, s3_environment
+from remote import contents, environment, official, s3_environment
 from serving import Handler, running
 from support import WDS, wds, wds_json, write_files
 
@@ -118,8 +118,7 @@ role_arn = arn
     env = environment(HOME=tmp_path, PATH=f"{tmp_path}:/usr/bin:/bin")
     for profile in ["", "served", "process", "sso"]:
         assert contents("s3://data/small/", env=env | {"AWS_PROFILE": profile}) == small
-    # Once to list, and once to read.
-    assert (tmp_path / "runs").read_text() == "run\n" * 2
+    assert (tmp_path / "runs").read_text() == "run\n"
     for profile, status, words in [("expired", 1, "Token has expired"), ("typo", 2, "no AWS profile typo")]:
         assert words in wds("ls", "s3://data/small/a b+0.tar", status=status, env=env | {"AWS_PROFILE": profile}).errors
 
@@ -163,3 +162,28 @@ def test_an_expired_token_is_a_refusal_although_s3_answers_400():
 
     with running(Expired) as store:
         assert wds_json("check", "s3://data/0.tar", env=s3_environment(store.url), status=1)[0]["kind"] == "denied"
+
+
+class OddKeys(Handler):
+    """SeaweedFS would tidy these keys."""
+
+    def do_GET(self):
+        if "list-type" not in self.path:
+            return self.reply(*(200, self.server.shard) if self.path == "/box/set/a//0.tar" else (404, ""))
+        entry = "<Contents><Key>{}</Key><Size>1</Size><LastModified>2026-12-25T00:00:00Z</LastModified></Contents>"
+        entries = map(entry.format, ["set/a//0.tar", "set/logs//run.txt", "set/../notes"])
+        self.reply(200, f"<ListBucketResult>{''.join(entries)}</ListBucketResult>")
+
+
+@pytest.mark.parametrize("source", ["set/a//0.tar", "set/**/*.tar"])
+def test_keys_with_empty_parts(nginx, source):
+    with running(OddKeys, shard=(nginx.data / "s-0.tar").read_bytes()) as server:
+        assert contents(f"s3://box/{source}", env=s3_environment(server.url)) == contents(nginx.data / "s-0.tar")
+
+
+def test_a_dataset_of_energons_in_a_bucket(env, s3, nginx):
+    wds("repack", nginx.data / "s-0.tar", "-o", "s3://data/energon/0.tar", "--manifest=none", env=env)
+    put = "import botocore.session as boto; boto.get_session().create_client('s3').put_object"
+    official(f"{put}(Bucket='data', Key='energon/.nv-meta/.info.yaml', Body=b'shard_counts: {{0.tar: 100}}')", env=env)
+    assert wds_json("plan", "s3://data/energon/.nv-meta/", env=env)[0]["samples"] == 100
+    assert ".nv-meta" in wds("ls", "s3://data/energon/", env=env).errors

@@ -42,7 +42,7 @@ impl<const GROUPS: u8> Flags<GROUPS> {
                 (Topic::Reading, "on_error" | "key_cut") => (READING | WRITING, "Reading"),
                 (Topic::Reading, _) => (READING, "Reading"),
                 (Topic::Writing, _) => (WRITING, "Writing"),
-                (Topic::Access, "retries" | "stall_timeout" | "anonymous") => {
+                (Topic::Access, "retries" | "retry_timeout" | "stall_timeout" | "anonymous") => {
                     (READING | WRITING, "Servers and commands")
                 }
                 (Topic::Access, _) => (READING, "Servers and commands"),
@@ -63,7 +63,7 @@ impl<const GROUPS: u8> Flags<GROUPS> {
         let mut for_sources = self.0.clone();
         if GROUPS & WRITING != 0 {
             // These may be meant for the output.
-            for_sources.seed = 0;
+            (for_sources.seed, for_sources.retry_timeout) = (0, None);
             (for_sources.retries, for_sources.stall_timeout, for_sources.anonymous) =
                 (None, None, false);
         }

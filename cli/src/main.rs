@@ -90,5 +90,6 @@ fn print_completions(shell: clap_complete::Shell) -> Outcome {
 }
 
 fn main() -> ExitCode {
+    wds_io::report_outages_to(|cause| report::say("warning", cause));
     report::exit_code(run(Arguments::parse().command))
 }

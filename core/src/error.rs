@@ -90,6 +90,8 @@ kinds! {
     Replaced = "replaced", Io;
     /// A server ignores ranges, so that more is fetched than is needed.
     NoRanges = "no_ranges", Io;
+    /// A server or a command keeps failing, and wds is still trying.
+    Outage = "outage", Io;
     /// The cache cannot be written.
     CacheUnusable = "cache_unusable", Io;
     /// An entry of the cache was damaged.

@@ -105,7 +105,12 @@ class Loader : public detail::Reader<wds_loader, wds_loader_start_epoch, wds_loa
   }
 
   /// Nothing at the end of the epoch.
-  std::optional<Batch> next_batch() { return next_batch_within(std::chrono::milliseconds::max()).batch; }
+  std::optional<Batch> next_batch() {
+    // In slices, so that the warning of an outage is passed on while that lasts.
+    Machine::Next next = next_batch_within(std::chrono::seconds(1));
+    while (next.status == WDS_PENDING) next = next_batch_within(std::chrono::seconds(1));
+    return std::move(next.batch);
+  }
 
   /// The status is WDS_PENDING if no batch comes in that time. Reading goes on, and nothing is lost.
   Machine::Next next_batch_within(std::chrono::milliseconds limit) {

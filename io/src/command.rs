@@ -11,7 +11,7 @@ use wds_core::{Bytes, Error, Kind, Options, Result};
 use crate::failure::{cannot, check_status, stalled};
 use crate::meters::Meters;
 use crate::pool::{CHUNK, Pool};
-use crate::retry::{Retries, patience};
+use crate::retry::{Limits, Retries, patience};
 use crate::unix::{Interrupt, Subprocess};
 
 /// The shell's statuses for a program that it cannot find or start.
@@ -24,7 +24,7 @@ pub(crate) struct CommandStream {
     /// The count and the checksum of the bytes that have been passed on.
     delivered: (u64, u32),
     retries: Retries,
-    most_retries: u64,
+    limits: Limits,
     patience: Option<Duration>,
     meters: Arc<Meters>,
 }
@@ -52,7 +52,7 @@ impl CommandStream {
             run: Run::start(command)?,
             delivered: (0, 0),
             retries: Retries::default(),
-            most_retries: options.retries.unwrap_or(0),
+            limits: Limits::chosen(options).unwrap_or(Limits::of_tries(0)),
             patience: patience(options.stall_timeout),
             meters,
         })
@@ -65,11 +65,12 @@ impl CommandStream {
                 Err(error) if !self.run.is_hopeless && !interrupt.is_raised() => error,
                 outcome => return outcome,
             };
-            let Some(pause) = self.retries.next_pause(self.most_retries) else {
+            let Some(pause) =
+                self.retries.next_pause((&failure, Duration::ZERO), self.limits, &self.meters)
+            else {
                 return Err(self.retries.give_up(failure));
             };
             interrupt.sleep(pause).map_err(|error| cannot("run the command again", &error))?;
-            self.meters.count(|counters| counters.retries += 1);
             self.run = Run::start(&self.command)?;
         }
     }
@@ -99,7 +100,7 @@ impl CommandStream {
                 return if run.position < repeated { self.differs() } else { Ok(None) };
             }
             run.position += chunk.len() as u64;
-            if self.most_retries > 0 {
+            if self.limits.tries > 0 {
                 run.checksum.update(&chunk);
             }
             let so_far = (run.position, run.checksum.clone().finalize());

@@ -65,7 +65,7 @@ pub(crate) fn standard_input_used() -> Error {
 /// `who` completes "... sent nothing".
 pub(crate) fn stalled(who: &str, patience: Duration) -> Error {
     let problem = format!("{who} sent nothing for {} s", patience.as_secs_f64());
-    Error::new(Kind::Io, problem, "Check the network, or raise `stall_timeout` or `retries`")
+    Error::new(Kind::Io, problem, "Check the network, or raise `stall_timeout` or `retry_timeout`")
 }
 
 #[cfg(not(feature = "object-stores"))]

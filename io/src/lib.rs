@@ -51,6 +51,8 @@ pub use loader::needed_memory;
 pub use local::Local;
 pub use measures::with_measures;
 #[doc(hidden)]
+pub use meters::report_outages_to;
+#[doc(hidden)]
 pub use random_access::{Part, RandomAccess};
 pub use storage::Storage;
 pub use wds_core::{

@@ -1,9 +1,20 @@
 //! What any thread can count or warn of, for the loader to pass on.
 
 use std::collections::{HashSet, VecDeque};
-use std::sync::Mutex;
+use std::sync::{Mutex, OnceLock};
+use std::time::{Duration, Instant};
 
 use wds_core::{Counters, Error, Kind, Warning, lock};
+
+/// A long outage is mentioned again, so that a log shows that the job is alive.
+const BETWEEN_OUTAGE_WARNINGS: Duration = Duration::from_secs(60);
+
+static OUTAGE_LISTENER: OnceLock<fn(&Error)> = OnceLock::new();
+
+/// For a program that can show a warning at once, also while it waits in a call that has no way to give one.
+pub fn report_outages_to(listener: fn(&Error)) {
+    _ = OUTAGE_LISTENER.set(listener);
+}
 
 #[derive(Default)]
 pub(crate) struct Meters(Mutex<Readings>);
@@ -13,6 +24,7 @@ struct Readings {
     counters: Counters,
     warnings: VecDeque<Warning>,
     warned: HashSet<Kind>,
+    last_outage_warning: Option<Instant>,
 }
 
 impl Meters {
@@ -26,6 +38,21 @@ impl Meters {
         readings.counters.warnings += 1;
         if readings.warned.insert(cause.kind()) {
             readings.warnings.push_back(Warning::new(cause));
+        }
+    }
+
+    /// All transfers meet an outage at once, and one warning stands for them.
+    pub fn warn_of_outage(&self, cause: Error) {
+        let mut readings = lock(&self.0);
+        if readings.last_outage_warning.is_some_and(|last| last.elapsed() < BETWEEN_OUTAGE_WARNINGS)
+        {
+            return;
+        }
+        readings.last_outage_warning = Some(Instant::now());
+        readings.counters.warnings += 1;
+        match OUTAGE_LISTENER.get() {
+            Some(listener) => listener(&cause),
+            None => readings.warnings.push_back(Warning::new(cause)),
         }
     }
 

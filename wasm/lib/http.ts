@@ -7,12 +7,13 @@ import { type Bytes, chunksOf, type Source, within } from "./source.js";
 export class HttpSource implements Source {
   size: number | undefined;
   canSeek = true;
-  #version: string | undefined;
   #hasAskedSize = false;
 
   constructor(
     private readonly url: string,
     private readonly request: RequestInit = {},
+    /** The version that each address had when it was first read. Ranges of two versions must not meet. */
+    private readonly versions = new Map<string, string>(),
   ) {}
 
   async *read(offset: number, length: number, signal?: AbortSignal): AsyncGenerator<Bytes> {
@@ -50,9 +51,9 @@ export class HttpSource implements Source {
 
   #checkVersion(response: Response): void {
     const version = response.headers.get("ETag") ?? response.headers.get("Last-Modified") ?? "";
-    this.#version ??= version;
-    if (version !== this.#version) {
-      throw core.failure("io", "the file changed on the server while it was read", "Open it again");
+    if (!this.versions.has(this.url)) this.versions.set(this.url, version);
+    if (version !== this.versions.get(this.url)) {
+      throw core.failure("replaced", "the file changed on the server while it was read", "Open it again");
     }
   }
 

@@ -23,6 +23,7 @@ export class Storage {
   bytesRead = 0;
   /** What the caller has handed over, by path. */
   readonly #given = new Map<string, Source>();
+  readonly #versions = new Map<string, string>();
 
   constructor(
     private readonly request?: RequestInit,
@@ -63,10 +64,10 @@ export class Storage {
   }
 
   #find(address: string): Source {
-    if (this.urlOf) return new HttpSource(this.urlOf(address));
+    if (this.urlOf) return new HttpSource(this.urlOf(address), {}, this.#versions);
     const given = this.#given.get(tidy(address));
     if (given) return given;
-    if (/^(https?|blob):/i.test(address)) return new HttpSource(address, this.request);
+    if (/^(https?|blob):/i.test(address)) return new HttpSource(address, this.request, this.#versions);
     if (/^(pipe:|-$|(?!file:)[a-z][a-z0-9+.-]+:\/\/)/i.test(address)) {
       return failing("unsupported", "JavaScript reads only files and http addresses", "Open it with `wds view`");
     }

@@ -24,10 +24,11 @@ pub(crate) fn open(
     options: &Options,
     surroundings: &dyn Surroundings,
 ) -> Result<Manifest> {
-    let text = |name: &str| {
-        let path = format!("{folder}/{name}");
-        let read = || Ok(decoded(&surroundings.read(&path, u64::MAX)?)?.into_owned());
-        surroundings.entry(&path).map(|_| read()).transpose()
+    let text = |name: &str| -> Result<Option<String>> {
+        match surroundings.read(&format!("{folder}/{name}"), u64::MAX) {
+            Err(error) if error.kind() == Kind::NotFound => Ok(None),
+            bytes => Ok(Some(decoded(&bytes?)?.into_owned())),
+        }
     };
     let records = match (text(".info.json")?, text(".info.yaml")?) {
         (Some(json), _) => {

@@ -226,6 +226,8 @@ options! {
         compression: Compress as Compress = Compress::Auto;
         /// 1 to 9 for gzip, 1 to 19 for zstd. 0 takes the format's usual level.
         compression_level: u64 as u64 = 0;
+        /// Record where decompression can start, so that compressed shards are shuffled and shared as plain ones are.
+        seekable: bool as bool = false;
         /// Replace shards and a manifest that exist.
         overwrite: bool as bool = false;
         /// Where the manifest goes, or none. By default train-%06d.tar gets train.manifest.json.
@@ -234,8 +236,11 @@ options! {
         listed_as: String as String = String::new();
     }
     Access {
+        /// The seconds for which a transfer that gets no further is tried again. With auto, 900 once a
+        /// server has worked, unless retries is set.
+        retry_timeout: Option<Duration> as Auto<Duration> = None;
         /// How often in a row a transfer is tried again without getting further. With auto, 10 for
-        /// URLs, and commands are not run again.
+        /// URLs until a server has worked, and commands are not run again.
         retries: Option<u64> as Auto<u64> = None;
         /// The seconds without a byte after which a transfer counts as broken. With auto, 30 for
         /// URLs, and commands may take any time. 0 waits for ever.

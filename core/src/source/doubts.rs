@@ -51,7 +51,11 @@ impl ShardList {
                 "without a manifest from wds, which holds the checksums",
             ),
             (!has_url, &["cache_dir", "cache_size"], "unless a source is a URL"),
-            (!has_transfer, &["retries", "stall_timeout"], "unless a source is a URL or a command"),
+            (
+                !has_transfer,
+                &["retries", "retry_timeout", "stall_timeout"],
+                "unless a source is a URL or a command",
+            ),
             (
                 !options.headers.is_empty() && !self.has_address(&takes_headers),
                 &["headers"],

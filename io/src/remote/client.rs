@@ -1,5 +1,6 @@
 //! Single HTTP requests: connections, TLS, redirects, stalls, and the pauses between tries.
 
+use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
@@ -10,10 +11,13 @@ use tokio::sync::Semaphore;
 use wds_core::{Bytes, Error, Kind, Options, Result};
 
 use super::fault::{Fault, Outlook, Tried};
+use super::tls;
 use crate::failure::stalled;
 use crate::meters::Meters;
-use crate::retry::{Retries, patience};
+use crate::retry::{Limits, Retries, patience};
 
+/// A job that has been running is worth waiting for.
+const USUAL_RETRY_TIMEOUT: Duration = Duration::from_secs(900);
 const USUAL_RETRIES: u64 = 10;
 /// Before any server has answered, a failure to connect is most likely a wrong address.
 const USUAL_RETRIES_UNREACHED: u64 = 2;
@@ -29,9 +33,17 @@ pub(super) struct Client {
     /// One for each transfer under way.
     pub connections: Semaphore,
     pub patience: Option<Duration>,
-    retries: Option<u64>,
-    has_been_answered: AtomicBool,
+    limits: Option<Limits>,
+    history: Arc<History>,
+    /// The authorities to trust in place of the system's.
+    bundle: Option<PathBuf>,
     pub meters: Arc<Meters>,
+}
+
+#[derive(Default)]
+struct History {
+    has_been_answered: AtomicBool,
+    has_been_served: AtomicBool,
 }
 
 /// A request without a body.
@@ -50,23 +62,53 @@ impl Client {
             pools: Default::default(),
             connections: Semaphore::new(options.connections.clamp(1, 1 << 16) as usize),
             patience: patience(options.stall_timeout.or(Some(USUAL_STALL_TIMEOUT))),
-            retries: options.retries,
-            has_been_answered: false.into(),
+            limits: Limits::chosen(options),
+            history: Arc::default(),
+            bundle: None,
             meters,
+        }
+    }
+
+    /// One like it, with connections of its own, that trusts the authorities in a file.
+    pub fn trusting(&self, bundle: PathBuf) -> Self {
+        let connections = Semaphore::new(self.connections.available_permits().max(1));
+        let (history, meters) = (self.history.clone(), self.meters.clone());
+        Self {
+            pools: Default::default(),
+            connections,
+            history,
+            bundle: Some(bundle),
+            meters,
+            ..*self
         }
     }
 
     pub fn request(&self, method: Method, url: Url, is_direct: bool) -> Tried<RequestBuilder> {
         let is_secure = url.scheme() == "https";
         let pool = &self.pools[if is_secure { 1 } else { 2 * usize::from(is_direct) }];
-        let pool =
-            pool.get_or_init(|| connection_pool(is_secure, is_direct && !is_secure, self.patience));
+        let pool = pool.get_or_init(|| {
+            connection_pool(
+                is_secure,
+                is_direct && !is_secure,
+                self.bundle.as_deref(),
+                self.patience,
+            )
+        });
         self.meters.count(|counters| counters.requests += 1);
         Ok(pool.as_ref().map_err(Clone::clone)?.request(method, url))
     }
 
     /// Follows redirects. The response is a success, or says that the range does not exist.
     pub async fn ask(&self, ask: Ask) -> Tried<Response> {
+        self.follow(ask, false).await.map(|(response, _)| response)
+    }
+
+    /// Where its redirects end, or first lead to another host, which is not asked.
+    pub async fn locate(&self, ask: Ask) -> Tried<Url> {
+        self.follow(ask, true).await.map(|(_, url)| url)
+    }
+
+    async fn follow(&self, ask: Ask, stays_on_host: bool) -> Tried<(Response, Url)> {
         let Ask { method, mut url, mut private, public } = ask;
         let secrets = secrets(&url, &private);
         for _ in 0..=MOST_REDIRECTS {
@@ -78,11 +120,14 @@ impl Client {
             let Some(next) =
                 location.and_then(|next| url.join(str::from_utf8(next.as_bytes()).ok()?).ok())
             else {
-                return self.accepted(response, &secrets).await;
+                return Ok((self.accepted(response, &secrets).await?, url));
             };
             if !["http", "https"].contains(&next.scheme()) {
                 break;
             } else if !may_share_credentials(&url, &next) {
+                if stays_on_host {
+                    return Ok((response, next));
+                }
                 private.clear();
             }
             url = next;
@@ -91,9 +136,10 @@ impl Client {
     }
 
     pub async fn accepted(&self, mut response: Response, secrets: &[String]) -> Tried<Response> {
-        self.has_been_answered.store(true, Relaxed);
+        self.history.has_been_answered.store(true, Relaxed);
         let status = response.status();
         if status.is_success() || status == StatusCode::RANGE_NOT_SATISFIABLE {
+            self.history.has_been_served.store(true, Relaxed);
             return Ok(response);
         }
         let mut body = Vec::new();
@@ -128,22 +174,33 @@ impl Client {
 
     /// Waits until it is time for the next try, or fails if there is to be none.
     pub async fn recover(&self, fault: Fault, retries: &mut Retries) -> Tried<()> {
-        let (usual, asked) = match fault.outlook {
-            Outlook::Passing(asked) if asked <= LONGEST_RETRY_AFTER => (USUAL_RETRIES, asked),
-            Outlook::Unreached if self.has_been_answered.load(Relaxed) => {
-                (USUAL_RETRIES, Duration::ZERO)
-            }
-            Outlook::Unreached => (USUAL_RETRIES_UNREACHED, Duration::ZERO),
+        let asked = match fault.outlook {
+            Outlook::Passing(asked) if asked <= self.longest_pause() => asked,
+            Outlook::Unreached => Duration::ZERO,
             Outlook::Passing(_) | Outlook::Final => return Err(fault),
         };
-        let Some(pause) = retries.next_pause(self.retries.unwrap_or(usual)) else {
+        let limits = self.limits.unwrap_or_else(|| self.usual_limits(fault.outlook));
+        let Some(pause) = retries.next_pause((&fault.error, asked), limits, &self.meters) else {
             return Err(Fault { error: retries.give_up(fault.error), ..fault });
         };
-        self.meters.count(|counters| counters.retries += 1);
-        if !(pause + asked).is_zero() {
-            tokio::time::sleep(pause + asked).await;
+        if !pause.is_zero() {
+            tokio::time::sleep(pause).await;
         }
         Ok(())
+    }
+
+    fn longest_pause(&self) -> Duration {
+        let chosen = self.limits.map(|limits| limits.time).filter(|time| *time < Duration::MAX);
+        chosen.unwrap_or(LONGEST_RETRY_AFTER)
+    }
+
+    fn usual_limits(&self, outlook: Outlook) -> Limits {
+        if self.history.has_been_served.load(Relaxed) {
+            return Limits { tries: u64::MAX, time: USUAL_RETRY_TIMEOUT };
+        }
+        let is_unheard_of =
+            outlook == Outlook::Unreached && !self.history.has_been_answered.load(Relaxed);
+        Limits::of_tries(if is_unheard_of { USUAL_RETRIES_UNREACHED } else { USUAL_RETRIES })
     }
 
     pub async fn retrying<T, F: Future<Output = Tried<T>>>(
@@ -181,26 +238,13 @@ pub(super) fn secrets(url: &Url, headers: &HeaderMap) -> Vec<String> {
 fn connection_pool(
     is_secure: bool,
     is_direct: bool,
+    bundle: Option<&Path>,
     patience: Option<Duration>,
 ) -> Result<reqwest::Client> {
     let failed = |error: &dyn std::fmt::Display| {
         Error::new(Kind::Io, format!("cannot set up HTTP: {error}"), "Check the proxy's variables")
     };
-    let mut roots = rustls::RootCertStore::empty();
-    if is_secure {
-        roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
-    }
-    #[allow(
-        deprecated,
-        reason = "ring has no post-quantum key exchange, but builds with any C compiler"
-    )]
-    let tls = rustls::ClientConfig::builder_with_provider(
-        rustls::crypto::ring::default_provider().into(),
-    )
-    .with_safe_default_protocol_versions()
-    .map_err(|error| failed(&error))?
-    .with_root_certificates(roots)
-    .with_no_client_auth();
+    let tls = tls::config(if is_secure { tls::authorities(bundle)? } else { Vec::new() })?;
     let builder =
         reqwest::Client::builder()
             .tls_backend_preconfigured(tls)

@@ -38,7 +38,7 @@ impl Fault {
         Self::passing(Error::new(
             Kind::Io,
             problem,
-            "Check the network and the server, or raise `retries`",
+            "Check the network and the server, or raise `retry_timeout`",
         ))
     }
 
@@ -89,7 +89,7 @@ impl Fault {
             .any(|code| problem.contains(code));
         let (kind, remedy) = match status.as_u16() {
             _ if is_passing => {
-                (Kind::Io, "Try again later, raise `retries`, or lower `connections`")
+                (Kind::Io, "Try again later, raise `retry_timeout`, or lower `connections`")
             }
             404 | 410 => (
                 Kind::NotFound,
@@ -101,7 +101,10 @@ impl Fault {
             ),
             _ => (Kind::Io, "Check the address, the endpoint and the credentials"),
         };
-        let pause = text_of(RETRY_AFTER.as_str()).and_then(retry_after).unwrap_or_default();
+        let until_reset =
+            text_of("ratelimit").filter(|_| status == 429).and_then(until_limit_resets);
+        let pause =
+            text_of(RETRY_AFTER.as_str()).and_then(retry_after).or(until_reset).unwrap_or_default();
         Self {
             error: Error::new(kind, problem, remedy),
             outlook: if is_passing { Outlook::Passing(pause) } else { Outlook::Final },
@@ -117,6 +120,17 @@ fn retry_after(value: &str) -> Option<Duration> {
     let until_date =
         || httpdate::parse_http_date(value).ok()?.duration_since(SystemTime::now()).ok();
     value.trim().parse().ok().map(Duration::from_secs).or_else(until_date)
+}
+
+/// From the Hub's `"resolvers";r=0;t=55`, where `r` requests remain for `t` seconds.
+fn until_limit_resets(value: &str) -> Option<Duration> {
+    let of_policy = |policy: &str| {
+        let pairs = policy.split(';').filter_map(|part| part.split_once('='));
+        let number =
+            |name| pairs.clone().find(|(own, _)| own.trim() == name)?.1.trim().parse::<u32>().ok();
+        number("t").filter(|_| number("r") == Some(0))
+    };
+    value.split(',').filter_map(of_policy).max().map(|seconds| Duration::from_secs(seconds.into()))
 }
 
 /// The stores explain themselves in XML or JSON. A page of HTML says no more than the status.

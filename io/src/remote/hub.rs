@@ -1,44 +1,37 @@
 //! The Hugging Face Hub, as in `hf://datasets/OWNER/NAME@REVISION/PATH`.
 
-use std::path::PathBuf;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
-use reqwest::header::{AUTHORIZATION, HeaderMap, LINK};
+use reqwest::header::{HeaderMap, LINK};
 use reqwest::{Method, Url};
 use serde_json::Value;
 use wds_core::{Error, Kind, Options, Result};
 
 use super::client::{Ask, Client};
-use super::object::Origin;
+use super::login::Login;
 use super::settings::{parse_url, variable};
+use super::web::Web;
 
-pub(super) struct Hub {
-    is_anonymous: bool,
-    given_headers: HeaderMap,
-    headers: OnceLock<HeaderMap>,
-}
+pub(super) struct Hub(Arc<Login>);
 
 struct Address<'a> {
-    /// `datasets`, `spaces` or `models`.
+    /// `datasets`, `spaces`, `models` or `buckets`.
     kind: &'a str,
     repository: [&'a str; 2],
-    revision: String,
+    /// A bucket has none.
+    revision: Option<String>,
     path: &'a str,
 }
 
 impl Hub {
     pub fn new(options: &Options, headers: &HeaderMap) -> Self {
-        Self {
-            is_anonymous: options.anonymous,
-            given_headers: headers.clone(),
-            headers: OnceLock::new(),
-        }
+        Self(Arc::new(Login::new(headers.clone(), !options.anonymous)))
     }
 
-    pub fn origin(&self, address: &str) -> Result<Origin> {
+    pub fn file(&self, address: &str) -> Result<Box<Web>> {
         let address = Address::parse(address)?;
         let prefix = Some(address.kind).filter(|kind| *kind != "models");
-        Ok(Origin::Web(address.url(prefix.as_slice(), "resolve")?, self.headers().clone()))
+        Ok(Web::new(address.url(prefix.as_slice(), "resolve")?, self.0.clone(), Some(Method::HEAD)))
     }
 
     /// The paths of the files below a folder.
@@ -50,19 +43,21 @@ impl Hub {
     ) -> Result<impl Future<Output = Result<Vec<String>>> + use<>> {
         let address = Address::parse(folder)?;
         let mut url = address.url(&["api", address.kind], "tree")?;
-        url.set_query(is_deep.then_some("recursive=true"));
-        let first = Ask {
-            method: Method::GET,
-            url,
-            private: self.headers().clone(),
-            public: HeaderMap::new(),
-        };
-        let prefix = address.path.to_owned();
+        // A bucket's listing is deep unless it is told otherwise.
+        url.set_query(Some(&format!("recursive={is_deep}")));
+        let (prefix, login) = (address.path.to_owned(), self.0.clone());
         Ok(async move {
-            let (mut paths, mut next) = (Vec::new(), Some(first));
-            while let Some(ask) = next {
+            let (mut paths, mut next) = (Vec::new(), Some(url));
+            while let Some(mut url) = next {
+                let ask = |private| Ask {
+                    method: Method::GET,
+                    url: url.clone(),
+                    private,
+                    public: HeaderMap::new(),
+                };
                 let page = || async {
-                    let mut response = client.ask(ask.clone()).await?;
+                    let mut response =
+                        login.with_headers(|private| client.ask(ask(private))).await?;
                     Ok((client.body(&mut response).await?, next_page(response.headers())))
                 };
                 let (body, link) = client.retrying(page).await?;
@@ -79,42 +74,13 @@ impl Hub {
                 }));
                 next = link.map(|link| {
                     // Only the query is taken, so that the token stays with this host.
-                    let mut following = ask.clone();
-                    following.url.set_query(link.query());
-                    following
+                    url.set_query(link.query());
+                    url
                 });
             }
             Ok(paths)
         })
     }
-
-    fn headers(&self) -> &HeaderMap {
-        self.headers.get_or_init(|| {
-            let mut headers = self.given_headers.clone();
-            let bearer = (!self.is_anonymous)
-                .then(token)
-                .flatten()
-                .and_then(|token| format!("Bearer {token}").parse().ok());
-            if let Some(bearer) = bearer {
-                headers.entry(AUTHORIZATION).or_insert(bearer);
-            }
-            headers
-        })
-    }
-}
-
-/// From where `hf auth login` and its library keep it.
-fn token() -> Option<String> {
-    let under = |name, path: &str| variable(name).map(|folder| PathBuf::from(folder).join(path));
-    let file = || {
-        let path =
-            variable("HF_TOKEN_PATH").map(PathBuf::from).or_else(|| under("HF_HOME", "token"));
-        let path = path.or_else(|| under("XDG_CACHE_HOME", "huggingface/token"));
-        std::fs::read_to_string(path.or_else(|| under("HOME", ".cache/huggingface/token"))?).ok()
-    };
-    let token =
-        variable("HF_TOKEN").or_else(|| variable("HUGGING_FACE_HUB_TOKEN")).or_else(file)?;
-    Some(token.trim().to_owned()).filter(|token| !token.is_empty())
 }
 
 fn next_page(headers: &HeaderMap) -> Option<Url> {
@@ -128,7 +94,7 @@ impl<'a> Address<'a> {
         let rest = address.trim_start_matches("hf:").trim_start_matches('/');
         let typed = rest
             .split_once('/')
-            .filter(|(kind, _)| ["datasets", "spaces", "models"].contains(kind));
+            .filter(|(kind, _)| ["datasets", "spaces", "models", "buckets"].contains(kind));
         let (kind, rest) = typed.unwrap_or(("models", rest));
         let [owner, name, path] = rest.splitn(3, '/').collect::<Vec<_>>()[..] else {
             return Err(Error::usage(
@@ -137,7 +103,19 @@ impl<'a> Address<'a> {
             ));
         };
         let (name, revision) = name.split_once('@').unwrap_or((name, "main"));
-        Ok(Self { kind, repository: [owner, name], revision: revision.replace("%2F", "/"), path })
+        // These two kinds of revision are written with their slashes.
+        let (revision, path) = match (revision, &path.splitn(3, '/').collect::<Vec<_>>()[..]) {
+            ("refs", &[kind @ ("pr" | "convert"), name, path]) => {
+                (format!("refs/{kind}/{name}"), path)
+            }
+            _ => (revision.replace("%2F", "/"), path),
+        };
+        Ok(Self {
+            kind,
+            repository: [owner, name],
+            revision: (kind != "buckets").then_some(revision),
+            path,
+        })
     }
 
     fn url(&self, prefix: &[&str], verb: &str) -> Result<Url> {
@@ -148,8 +126,11 @@ impl<'a> Address<'a> {
                 .pop_if_empty()
                 .extend(prefix)
                 .extend(self.repository)
-                .extend([verb, &self.revision]);
-            segments.extend(self.path.split('/').filter(|segment| !segment.is_empty()));
+                .push(verb)
+                .extend(&self.revision);
+            // A bucket's path is one segment, in which slashes are escaped.
+            let parts = self.path.split(|letter| letter == '/' && self.revision.is_some());
+            segments.extend(parts.filter(|part| !part.is_empty()));
         }
         Ok(url)
     }

@@ -9,18 +9,21 @@ mod fault;
 mod gate;
 mod hub;
 mod ledger;
+mod login;
 mod object;
+mod program;
 mod runtime;
 mod settings;
 #[cfg_attr(not(feature = "object-stores"), path = "stores/absent.rs")]
 mod stores;
+mod tls;
 mod transfer;
+mod web;
 
 use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
-use reqwest::header::HeaderMap;
 use wds_core::source::Location;
 use wds_core::{Error, Kind, Options, Result, lock};
 
@@ -32,17 +35,19 @@ use cache::Cache;
 use client::Client;
 use gate::Gate;
 use hub::Hub;
+use login::Login;
 use object::{Object, Origin};
 use runtime::Runtime;
 use settings::{parse_headers, parse_url};
 use stores::Stores;
+use web::Web;
 
 pub(crate) struct Remote {
     runtime: Arc<Runtime>,
     client: Arc<Client>,
     cache: Option<Arc<Cache>>,
     gate: Arc<Gate>,
-    headers: HeaderMap,
+    login: Arc<Login>,
     hub: Hub,
     stores: Stores,
     /// By address, each with the version that was first seen.
@@ -59,7 +64,7 @@ impl Remote {
             cache: cache.map(Arc::new),
             gate: Arc::new(Gate::new(options)),
             hub: Hub::new(options, &headers),
-            headers,
+            login: Arc::new(Login::new(headers, false)),
             stores: Stores::new(options, client.clone()),
             client,
             objects: Mutex::default(),
@@ -90,9 +95,9 @@ impl Remote {
             Location::Remote(scheme)
                 if ["http", "https"].contains(&&*scheme.to_ascii_lowercase()) =>
             {
-                Ok(Origin::Web(parse_url(address)?, self.headers.clone()))
+                Ok(Origin::Web(Web::new(parse_url(address)?, self.login.clone(), None)))
             }
-            Location::Remote("hf") => self.hub.origin(address),
+            Location::Remote("hf") => self.hub.file(address).map(Origin::Web),
             Location::Remote("s3" | "gs" | "az") => self.stores.key(address).map(Origin::Store),
             _ => Err(Error::new(
                 Kind::Unsupported,

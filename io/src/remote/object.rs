@@ -8,13 +8,13 @@ use reqwest::{Method, Response, StatusCode, Url};
 use tokio::sync::OnceCell;
 use wds_core::{Error, Kind, lock};
 
-use super::client::{Ask, Client, may_share_credentials};
+use super::client::Client;
 use super::fault::{Fault, Outlook, Tried};
 use super::stores::Key;
+use super::web::Web;
 
 pub(super) enum Origin {
-    /// With the headers that hold credentials.
-    Web(Url, HeaderMap),
+    Web(Box<Web>),
     Store(Key),
 }
 
@@ -36,8 +36,6 @@ struct Known {
     condition: Option<HeaderValue>,
     size: Option<u64>,
     honours_ranges: Option<bool>,
-    /// Where a redirect led, which spares the first server a request for each range.
-    shortcut: Option<Url>,
 }
 
 /// A body, and the bytes of the object that it is to bring.
@@ -72,7 +70,7 @@ impl Object {
     /// Where it lies, which for a store depends on the endpoint too.
     pub fn location(&self) -> Tried<Url> {
         match &self.origin {
-            Origin::Web(url, _) => Ok(url.clone()),
+            Origin::Web(web) => Ok(web.url.clone()),
             Origin::Store(key) => key.location(),
         }
     }
@@ -118,9 +116,9 @@ impl Object {
     }
 
     async fn ask(&self, method: Method, range: Option<&Range<u64>>) -> Tried<Response> {
-        let (condition, shortcut, is_pinned) = {
+        let (condition, is_pinned) = {
             let known = lock(&self.known);
-            (known.condition.clone(), known.shortcut.clone(), known.validator.is_some())
+            (known.condition.clone(), known.validator.is_some())
         };
         let mut public =
             HeaderMap::from_iter([(header::ACCEPT_ENCODING, HeaderValue::from_static("identity"))]);
@@ -128,55 +126,15 @@ impl Object {
             range.and_then(|range| format!("bytes={}-{}", range.start, range.end - 1).parse().ok());
         public.extend(range_header.map(|value| (header::RANGE, value)));
         public.extend(condition.clone().map(|tag| (header::IF_MATCH, tag)));
-        if let Some(url) = shortcut {
-            match self
-                .client
-                .ask(Ask {
-                    method: method.clone(),
-                    url,
-                    private: HeaderMap::new(),
-                    public: public.clone(),
-                })
-                .await
-            {
-                Ok(response) => return Ok(response),
-                Err(fault) => {
-                    // It may have expired, or its server may be gone.
-                    lock(&self.known).shortcut = None;
-                    if fault.outlook != Outlook::Final {
-                        return Err(fault);
-                    }
-                }
-            }
-        }
         let outcome = match &self.origin {
-            Origin::Web(url, private) => {
-                self.client
-                    .ask(Ask {
-                        method: method.clone(),
-                        url: url.clone(),
-                        private: private.clone(),
-                        public,
-                    })
-                    .await
-            }
+            Origin::Web(web) => web.ask(&self.client, &method, &public).await,
             Origin::Store(key) => key.ask(&method, range, condition.as_ref(), &public).await,
         };
-        match (&outcome, &self.origin) {
-            (Ok(response), Origin::Web(url, _))
-                if method == Method::GET && !may_share_credentials(url, response.url()) =>
-            {
-                lock(&self.known).shortcut = Some(response.url().clone());
-            }
-            (Err(fault), _) if fault.status == Some(StatusCode::PRECONDITION_FAILED) => {
-                return Err(replaced("its ETag is another"));
-            }
-            (Err(fault), _) if is_pinned && fault.error.kind() == Kind::NotFound => {
-                return Err(replaced("it is gone"));
-            }
-            _ => {}
-        }
-        outcome
+        outcome.map_err(|fault| match fault.status {
+            Some(StatusCode::PRECONDITION_FAILED) => replaced("its ETag is another"),
+            _ if is_pinned && fault.error.kind() == Kind::NotFound => replaced("it is gone"),
+            _ => fault,
+        })
     }
 
     /// Not every server heeds If-Match, so each answer is compared too.
@@ -193,7 +151,7 @@ impl Object {
             Some(_) => {}
             None => {
                 known.validator = Some(validator.unwrap_or_default().to_owned());
-                let is_redirected = matches!(&self.origin, Origin::Web(url, _) if url.path() != response.url().path() || url.origin() != response.url().origin());
+                let is_redirected = matches!(&self.origin, Origin::Web(web) if !is_same_place(&web.url, response.url()));
                 known.condition = tag
                     .filter(|tag| tag.starts_with('"') && !is_redirected)
                     .and_then(|tag| tag.parse().ok());
@@ -211,6 +169,10 @@ impl Object {
             _ => Ok(()),
         }
     }
+}
+
+fn is_same_place(one: &Url, other: &Url) -> bool {
+    one.origin() == other.origin() && one.path() == other.path()
 }
 
 fn replaced(how: &str) -> Fault {

@@ -2,13 +2,17 @@
 
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::{Duration, SystemTime};
 
-use object_store::azure::{AzureConfigKey as Setting, MicrosoftAzureBuilder};
+use object_store::azure::{AzureConfigKey as Setting, AzureCredential, MicrosoftAzureBuilder};
+use reqwest::header::{HeaderMap, HeaderName};
+use serde_json::Value;
 use wds_core::{Error, Result};
 
+use super::credentials::{Source, lasting};
 use super::errors::misconfigured;
 use super::setup::{Setup, Store};
-use crate::remote::settings::variable;
+use crate::remote::settings::{parse_url, variable};
 
 const VARIABLES: [(&str, Setting); 3] = [
     ("AZURE_STORAGE_ACCOUNT", Setting::AccountName),
@@ -68,9 +72,47 @@ pub(super) fn store(setup: &Setup) -> Result<Store> {
     } else if has_logged_in() {
         // It comes after every other kind of credentials but the machine's identity.
         builder = builder.with_use_azure_cli(true);
+    } else if let Some(source) = identity_in_azure_ml(&builder, setup)? {
+        builder = builder.with_credentials(source.giving(parse_token));
     }
-    let objects = Arc::new(builder.build().map_err(misconfigured)?);
-    Ok(Store { objects, endpoint: endpoint.or(account).unwrap_or_default(), region: None })
+    let credentials = lasting(builder.clone().build().map_err(misconfigured)?.credentials());
+    let objects = Arc::new(builder.with_credentials(credentials).build().map_err(misconfigured)?);
+    let (endpoint, client) =
+        (endpoint.or(account).unwrap_or_default(), setup.service.client.clone());
+    Ok(Store { objects, endpoint, region: None, client })
+}
+
+/// The job's own identity, unless other credentials are given.
+fn identity_in_azure_ml(builder: &MicrosoftAzureBuilder, setup: &Setup) -> Result<Option<Source>> {
+    let others = [
+        Setting::AccessKey,
+        Setting::SasKey,
+        Setting::Token,
+        Setting::ClientSecret,
+        Setting::FederatedTokenFile,
+    ];
+    let is_needed = others.iter().all(|setting| builder.get_config_value(setting).is_none());
+    let secret = variable("MSI_SECRET").and_then(|secret| secret.parse().ok());
+    let Some((address, secret)) = variable("MSI_ENDPOINT").zip(secret).filter(|_| is_needed) else {
+        return Ok(None);
+    };
+    let mut url = parse_url(&address)?;
+    let client = variable("AZURE_CLIENT_ID").or_else(|| variable("DEFAULT_IDENTITY_CLIENT_ID"));
+    url.query_pairs_mut()
+        .extend_pairs([("api-version", "2017-09-01"), ("resource", "https://storage.azure.com")])
+        .extend_pairs(client.map(|id| ("clientid", id)));
+    let headers = HeaderMap::from_iter([(HeaderName::from_static("secret"), secret)]);
+    Ok(Some(Source::Metadata(setup.service.clone().into(), url, headers)))
+}
+
+/// App Service has the same variables, and gives a date. Its tokens are renewed after ten minutes.
+fn parse_token(text: &str) -> Option<(AzureCredential, Option<SystemTime>)> {
+    let json: Value = serde_json::from_str(text).ok()?;
+    let seconds = json["expires_on"].as_u64().or_else(|| json["expires_on"].as_str()?.parse().ok());
+    let expiry = seconds
+        .and_then(|seconds| SystemTime::UNIX_EPOCH.checked_add(Duration::from_secs(seconds)));
+    let expiry = expiry.unwrap_or(SystemTime::now() + Duration::from_secs(900));
+    Some((AzureCredential::BearerToken(json["access_token"].as_str()?.into()), Some(expiry)))
 }
 
 fn has_logged_in() -> bool {

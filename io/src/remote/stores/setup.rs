@@ -5,12 +5,16 @@ use std::sync::Arc;
 use object_store::{ObjectStore, RetryConfig};
 
 use super::service::Service;
+use crate::remote::client::Client;
 
 /// What each vendor's module makes a [`Store`] from.
+#[derive(Clone)]
 pub(super) struct Setup {
     pub bucket: String,
     pub is_anonymous: bool,
     pub service: Service,
+    /// The store has refused the credentials that it accepted before.
+    pub is_renewal: bool,
 }
 
 #[derive(Clone)]
@@ -19,6 +23,7 @@ pub(super) struct Store {
     /// What sets it apart from buckets of the same name elsewhere.
     pub endpoint: String,
     pub region: Option<String>,
+    pub client: Arc<Client>,
 }
 
 impl Setup {

@@ -10,6 +10,7 @@ use wds_core::{Bytes, Result};
 
 use super::Key;
 use super::errors::fault_of;
+use super::setup::Store;
 use crate::failure::taken;
 use crate::remote::runtime::{Runtime, Task};
 
@@ -70,7 +71,7 @@ impl Upload {
             let Some(mut multipart) = multipart else {
                 let (path, payload) = (&key.path, &payload);
                 key.bucket
-                    .with_store(|objects| async move {
+                    .with_store(|Store { objects, .. }| async move {
                         objects.put(path, payload.clone()).await.map_err(fault_of)
                     })
                     .await?;
@@ -93,7 +94,7 @@ impl Upload {
                 let path = &key.path;
                 Ok(key
                     .bucket
-                    .with_store(|objects| async move {
+                    .with_store(|Store { objects, .. }| async move {
                         objects.put_multipart(path).await.map_err(fault_of)
                     })
                     .await?)
