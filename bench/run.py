@@ -17,6 +17,7 @@ import growth
 import network
 import reading
 import recipes
+import seekable
 import trainers
 import training
 import workloads
@@ -44,6 +45,7 @@ def main() -> None:
     parts["shuffle"] = partial(epochs.memory, [data["photo"], data["text"]], programs)
     parts["training"] = partial(training.batches, [data["photo"], data["text"]], programs)
     parts["callbacks"] = partial(callbacks.callbacks, [data["photo"], data["text"]], programs)
+    parts["seekable"] = partial(seekable.seekable, data["text"], data["text.gz"], programs)
     parts["views"] = partial(views.views, data["photo"], data["text"], programs)
     parts["groups"] = partial(groups.groups, data["text"], programs)
     parts["scale"] = partial(epochs.scale, data["text"], programs)

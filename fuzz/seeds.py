@@ -5,6 +5,7 @@ import io
 import json
 import sys
 import tarfile
+import zlib
 from collections.abc import Callable
 from pathlib import Path
 
@@ -71,6 +72,13 @@ def columns() -> list[bytes]:
     return [members + b"\n" + record] + [line + image for line in settings for image in images]
 
 
+def in_blocks(tar: bytes, level: int) -> bytes:
+    """gzip whose blocks end at odd bits."""
+    deflater = zlib.compressobj(level, wbits=31)
+    pieces = (tar[start : start + 700] for start in range(0, len(tar), 700))
+    return b"".join(deflater.compress(it) + deflater.flush(zlib.Z_BLOCK) for it in pieces) + deflater.flush()
+
+
 def seeds() -> dict[str, list[bytes]]:
     sparse = [
         {"GNU.sparse.size": "99", "GNU.sparse.numblocks": "1", "GNU.sparse.map": "50,10"},
@@ -100,6 +108,7 @@ def seeds() -> dict[str, list[bytes]]:
         ],
         "manifest": [b"\1" + json.dumps(manifest).encode() for manifest in manifests],
         "offsets": [b"\x23", b"\x23\x31\x0c", b"\x73\x81\x82"],
+        "seek_points": [b"\7\0\0\0\0" + in_blocks(tar, level) for tar in tars for level in (0, 1, 6)],
         "state": [b"\1\2\x54\5", b"\x29\x0e\x5f\xff\1"],
         "sounds": sounds(),
         "columns": columns(),

@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 import view_data
 from manual import samples
+from remote import noise_shard, write_dataset
 from serving import serve
 from support import ROOT, as_flags, link, run, tar_bytes, tool, wds, wds_json
 from webdataset import tenbin
@@ -337,3 +338,21 @@ def test_groups_are_those_of_the_command(node, server, tmp_path, job):
             segments,
         )
     assert all(found["planned"].get(name) == found["keyed"][2].get(name) for name in ("bucket", "segments"))
+
+
+def test_a_seekable_shard_is_read_only_where_it_is_needed(node, server, tmp_path):
+    (tmp_path / "s.tgz").write_bytes(gzip.compress(noise_shard(0, 400), 1))
+    wds("index", "s.tgz", "--seekable", "-o", "m.json", cwd=tmp_path)
+    body = "const all = await open(given.url), last = await all.get(399); all.close(); return listed(last)"
+    assert node(body, url=f"{server.url}/m.json")["fields"] == listed(tmp_path / "s.tgz")[399]["fields"]
+    assert server.bytes_sent < 2_000_000
+
+
+def test_a_shard_that_is_replaced_during_an_epoch_is_an_error(node, nginx):
+    folder = write_dataset(nginx.www / "replaced-under-node")
+    body = """
+    const loader = (await open(given.url)).batches({ shuffle: true, block_samples: 2, window_samples: 8 });
+    let step = 0;
+    return failure(async () => { for await (const _ of loader) if (++step === 30) fs.utimesSync(given.shard, 1, 1); });
+    """
+    assert "changed on the server" in node(body, url=f"{nginx.url}/{folder.name}/m.json", shard=folder / "s-0.tar")

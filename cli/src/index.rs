@@ -19,6 +19,10 @@ pub struct Index {
     /// Read every shard, even those that have not changed since they were indexed.
     #[arg(long)]
     rescan: bool,
+    /// Record where decompression can start in gzip and zstd shards, so that they are shuffled, shared and
+    /// resumed as plain ones are. The shards stay unchanged, but the order of an epoch changes.
+    #[arg(long)]
+    seekable: bool,
     /// Replace the output even if it is no manifest of wds.
     #[arg(long)]
     overwrite: bool,
@@ -33,6 +37,7 @@ impl Index {
     pub fn run(mut self) -> Outcome {
         self.flags.0.overwrite = self.overwrite;
         let shards = self.flags.resolve(&self.sources)?;
+        self.flags.0.seekable = self.seekable;
         let done =
             index(&shards, &self.output, &self.flags.0, self.rescan, Progress::new().shared())?;
         report::summarize(&done.counters);

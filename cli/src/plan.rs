@@ -202,7 +202,7 @@ impl Summary {
             line(
                 "reads",
                 format!(
-                    "{} without offsets, each from its start",
+                    "{} without offsets, each from its start. For compressed ones, try `wds index --seekable`",
                     counted(self.streamed_shards, "shard")
                 ),
             )?;

@@ -1,6 +1,8 @@
 //! What the fuzz targets share. Any error is a fine answer to their input, and a panic or a hang is not.
 
-use wds_core::{Kind, Loader, Options, Parser, Plan, Pulled, Shard, ShardList};
+use wds_core::{
+    Demand, Kind, Loader, Manifest, Next, Options, Parser, Plan, Pulled, Sample, Shard, ShardList,
+};
 use wds_media::Examiner;
 
 /// Each bit of `switches` adds one of these settings. The limits keep a small input's work small.
@@ -118,6 +120,37 @@ pub fn decode(bytes: &[u8], columns: &[&str]) {
         options.decode = (*decode).into();
         if let Ok(examiner) = Examiner::new(&options, &[], 1 << 26) {
             let _ = examiner.examine(&sample);
+        }
+    }
+}
+
+/// Shows `check` each sample of an epoch, up to any error. The manifest calls its shard "s" and the offsets "o".
+pub fn serve(
+    manifest: Manifest,
+    (shard, offsets): (&[u8], &[u8]),
+    options: &Options,
+    check: impl Fn(&Sample),
+) {
+    let mut loader =
+        Loader::new(ShardList::from_manifests([manifest], options, &()).unwrap(), options).unwrap();
+    loop {
+        match loader.next_batch() {
+            Ok(Next::Batch(batch)) => batch.samples().iter().for_each(&check),
+            Ok(Next::Pending) => {
+                let mut read = loader.next_read().unwrap();
+                let file = if read.shard().url() == "o" { offsets } else { shard };
+                read.set_shard_size(file.len() as u64);
+                let wanted = file
+                    .iter()
+                    .skip(read.offset() as usize)
+                    .take(read.length().unwrap_or(u64::MAX) as usize);
+                read.push(Vec::from_iter(wanted.copied()).into());
+                read.finish();
+                while loader.collect(&mut read) == Demand::Parse {
+                    read.parse();
+                }
+            }
+            _ => return,
         }
     }
 }

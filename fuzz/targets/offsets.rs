@@ -2,10 +2,10 @@
 
 #![no_main]
 
+use wds_core::Manifest;
 use wds_core::manifest::Checksummer;
 use wds_core::write::Encoder;
-use wds_core::{Demand, Loader, Manifest, Next, ShardList};
-use wds_fuzz::{ORDER, options};
+use wds_fuzz::{ORDER, options, serve};
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let Some((switches, changes)) = input.split_first() else { return };
@@ -27,7 +27,7 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
             .unwrap();
     }
     encoder.finish(&mut keep).unwrap();
-    let indexed = encoder.index("s", &sums, None);
+    let indexed = encoder.index("s", &sums, None, &[]);
     let (mut offsets, mut manifest) = (indexed.offsets.unwrap(), Manifest::new("m.json", &options));
     manifest.push(indexed.record.at("s", Some("o")));
     for [place, byte] in changes.as_chunks().0 {
@@ -37,29 +37,5 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
         }
     }
 
-    let mut loader =
-        Loader::new(ShardList::from_manifests([manifest], &options, &()).unwrap(), &options)
-            .unwrap();
-    loop {
-        match loader.next_batch() {
-            Ok(Next::Batch(batch)) => {
-                assert!(batch.samples().iter().all(|sample| sample.fields().len() == 2))
-            }
-            Ok(Next::Pending) => {
-                let mut read = loader.next_read().unwrap();
-                let file = if read.shard().url() == "o" { &offsets } else { &shard };
-                read.set_shard_size(file.len() as u64);
-                let wanted = file
-                    .iter()
-                    .skip(read.offset() as usize)
-                    .take(read.length().unwrap_or(u64::MAX) as usize);
-                read.push(Vec::from_iter(wanted.copied()).into());
-                read.finish();
-                while loader.collect(&mut read) == Demand::Parse {
-                    read.parse();
-                }
-            }
-            _ => return,
-        }
-    }
+    serve(manifest, (&shard, &offsets), &options, |sample| assert_eq!(sample.fields().len(), 2));
 });

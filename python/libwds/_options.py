@@ -16,6 +16,7 @@ Sample = dict[str, Any]
 class CommonOptions(TypedDict, total=False):
     key_cut: Literal["first", "last"]
     retries: int
+    retry_timeout: float
     stall_timeout: float
     anonymous: bool
     threads: int
@@ -91,6 +92,7 @@ class WritingOptions(CommonOptions, total=False):
     first_shard: int
     compression: Literal["auto", "none", "gzip", "zstd"]
     compression_level: int
+    seekable: bool
     overwrite: bool
     manifest: Path
     listed_as: str

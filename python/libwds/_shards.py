@@ -11,9 +11,16 @@ from ._sources import Resolved
 from ._typing import Unpack
 
 
-def index(sources: Sources, output: Path, *, overwrite: bool = False, **options: Unpack[ReadingOptions]) -> int:
+def index(
+    sources: Sources,
+    output: Path,
+    *,
+    overwrite: bool = False,
+    seekable: bool = False,
+    **options: Unpack[ReadingOptions],
+) -> int:
     """Writes the manifest of some shards, as `wds index` does, and returns their number of samples."""
-    given = checked(options, ReadingOptions) | {"overwrite": str(overwrite)}
+    given = checked(options, ReadingOptions) | {"overwrite": str(overwrite), "seekable": str(seekable)}
     return Resolved(sources, given).shards.index(os.fspath(output), given)
 
 

@@ -1,11 +1,13 @@
-// Samples of a shard that cannot be read by range. Going forward reads on; going back past what is
-// kept starts the shard again.
+// Samples of a shard whose payloads cannot be read by range. Going forward reads on. Going back past what
+// is kept starts the shard again, unless it has seek points.
 
 import type { Sample } from "./sample.js";
 
 const MOST_BYTES = 64 << 20;
 /** What a sample's objects take. */
 const OVERHEAD = 800;
+/** Seeking is quicker than passing so many samples. */
+const FAR = 200;
 
 export class Cursor {
   #samples: AsyncGenerator<Sample> | undefined;
@@ -14,7 +16,10 @@ export class Cursor {
   #size = 0;
   #turn: Promise<unknown> = Promise.resolve();
 
-  constructor(private readonly start: () => AsyncGenerator<Sample>) {}
+  constructor(
+    private readonly start: (first: number) => AsyncGenerator<Sample>,
+    private readonly canSeek: () => boolean,
+  ) {}
 
   /** There is none if readers leave it out. */
   async get(index: number, signal?: AbortSignal): Promise<Sample | undefined> {
@@ -33,8 +38,10 @@ export class Cursor {
 
   async #seek(index: number, signal?: AbortSignal): Promise<Sample | undefined> {
     signal?.throwIfAborted();
-    if (index < this.#next && !this.#kept.has(index)) this.close();
-    const samples = this.#samples ?? this.start();
+    if (this.#kept.has(index)) return this.#kept.get(index);
+    if (index < this.#next || (index > this.#next + FAR && this.canSeek())) this.close();
+    // A little earlier, for someone who scrolls back.
+    const samples = this.#samples ?? this.start(this.canSeek() ? index - (index % FAR) : 0);
     this.#samples = samples;
     while (this.#next <= index) {
       signal?.throwIfAborted();

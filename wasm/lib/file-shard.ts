@@ -1,6 +1,7 @@
 import { Catalog } from "./catalog.js";
 import { CHECKING, type Context, IN_STORED_ORDER } from "./context.js";
 import { core, settings } from "./core.js";
+import { Cursor } from "./cursor.js";
 import { type Finding, WdsError } from "./errors.js";
 import type { Options } from "./generated/options.js";
 import { Loader } from "./loader.js";
@@ -78,21 +79,24 @@ export class FileShard extends Shard {
   }
 
   newPayloads(): Payloads {
-    const samples = () => {
-      const { list, options } = this.context;
+    const { list, options, storage } = this.context;
+    const offsets = list.offsets(this.number);
+    const samples = (first: number) => {
       const machine = core.Machine.inStoredOrder(
         list,
         this.number,
         settings(CHECKING, IN_STORED_ORDER, options, EVERYTHING),
+        first,
       );
       // The scan has the warnings among its findings.
       return new Loader(
         machine,
-        () => this.#source,
+        (address) => (address === offsets ? storage.source(address) : this.#source),
         () => {},
       ).samples();
     };
-    return new FilePayloads(this.url, this.#source, () => this.compression !== undefined, samples);
+    const canSeek = () => offsets !== undefined && this.#lookedUp !== undefined && this.#source.canSeek;
+    return new FilePayloads(this.url, this.#source, () => this.compression !== undefined, new Cursor(samples, canSeek));
   }
 
   rest(): void {
@@ -155,9 +159,13 @@ export class FileShard extends Shard {
 
   async #excerpt(offsets: string, first: number, end: number, signal?: AbortSignal): Promise<Entry[]> {
     const { list, options, storage } = this.context;
-    const [start = 0, stop = 0] = list.placeOfOffsets(this.number, first, end);
-    const part = await readAll(storage.source(offsets), start, stop - start, signal);
-    const scan = core.Scan.excerpt(list, this.number, settings(options, { on_error: "fail" }), first, end, part);
+    const read = async ([start = 0, stop = 0]: Iterable<number>) =>
+      start < stop ? readAll(storage.source(offsets), start, stop - start, signal) : new Uint8Array();
+    const part = await read(list.placeOfOffsets(this.number, first, end));
+    const points = await read(list.placeOfPoints(this.number, first, end, part));
+    const rules = settings(options, { on_error: "fail" });
+    const scan = core.Scan.excerpt(list, this.number, rules, first, end, part, points);
+    this.compression ??= scan.compression;
     const scanner = new Scanner(scan, this.#source, this.url);
     try {
       while (await scanner.step()) signal?.throwIfAborted();

@@ -1,8 +1,8 @@
 // Fetches payloads whose places are known, with as few reads as their places allow.
 
 import { core } from "./core.js";
-import { Cursor } from "./cursor.js";
-import type { Entry, Field, Sample } from "./sample.js";
+import type { Cursor } from "./cursor.js";
+import type { Entry, Field } from "./sample.js";
 import { type Bytes, CHUNK, readAll, readFailure, type Source } from "./source.js";
 
 const LARGEST_GAP = 32 << 10;
@@ -34,16 +34,13 @@ export abstract class Payloads {
 
 /** @internal */
 export class FilePayloads extends Payloads {
-  readonly #cursor: Cursor;
-
   constructor(
     private readonly address: string,
     private readonly source: Source,
     private readonly isCompressed: () => boolean,
-    samples: () => AsyncGenerator<Sample>,
+    private readonly cursor: Cursor,
   ) {
     super();
-    this.#cursor = new Cursor(samples);
   }
 
   async read(wanted: readonly Wanted[], signal?: AbortSignal): Promise<Bytes[]> {
@@ -75,7 +72,7 @@ export class FilePayloads extends Payloads {
   }
 
   close(): void {
-    this.#cursor.close();
+    this.cursor.close();
   }
 
   #placeOf(field: Field): number | undefined {
@@ -91,7 +88,7 @@ export class FilePayloads extends Payloads {
   }
 
   async #parsed(entry: Entry, field: Field, signal?: AbortSignal): Promise<Bytes> {
-    const sample = await this.#cursor.get(entry.index, signal);
+    const sample = await this.cursor.get(entry.index, signal);
     return (sample?.key === entry.key && sample.fields.get(field.name)) || this.#changed();
   }
 

@@ -173,6 +173,22 @@ impl List {
         let bytes = shard.record().map_or(0..0, |record| offsets::place_of(record, &samples));
         Ok(vec![bytes.start as f64, bytes.end as f64])
     }
+
+    /// The same for their seek points, given those bytes. A plain shard has none.
+    #[wasm_bindgen(js_name = placeOfPoints)]
+    pub fn place_of_points(
+        &self,
+        number: f64,
+        first: f64,
+        end: f64,
+        part: &[u8],
+    ) -> Outcome<Vec<f64>> {
+        let (shard, samples) = (self.shard(number)?, whole(first)?..whole(end)?);
+        let found =
+            shard.record().map(|record| offsets::decode(record, &samples, part)).transpose()?;
+        let bytes = found.and_then(|offsets| offsets.place_of_points()).unwrap_or(0..0);
+        Ok(vec![bytes.start as f64, bytes.end as f64])
+    }
 }
 
 impl List {

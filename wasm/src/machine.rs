@@ -1,7 +1,7 @@
 //! The loader, and its reads.
 
 use wasm_bindgen::prelude::*;
-use wds_core::{Loader, Next};
+use wds_core::{Loader, Manifest, Next, Options, ShardList};
 
 use crate::boundary::{Outcome, from_js, options, to_js, whole};
 use crate::list::List;
@@ -31,11 +31,25 @@ impl Machine {
         Ok(Self { loader: Loader::new(list.0.clone(), &options(&settings)?)?, has_ended: false })
     }
 
-    /// For all samples of one shard, whatever its manifest says.
+    /// For the stored samples of one shard, whatever a view selects. Unless `first` is 0, it needs offsets.
     #[wasm_bindgen(js_name = inStoredOrder)]
-    pub fn in_stored_order(list: &List, number: f64, settings: Vec<String>) -> Outcome<Machine> {
-        let loader =
-            Loader::new((&list.shard(number)?).into(), &options(&settings)?.in_stored_order())?;
+    pub fn in_stored_order(
+        list: &List,
+        number: f64,
+        settings: Vec<String>,
+        first: f64,
+    ) -> Outcome<Machine> {
+        let (shard, options) = (list.shard(number)?, options(&settings)?.in_stored_order());
+        let Some(record) = shard.record().filter(|_| first > 0.0) else {
+            return Ok(Self { loader: Loader::new((&shard).into(), &options)?, has_ended: false });
+        };
+        let counted = ShardList::from_manifests(
+            [Manifest::of_file(record.clone())],
+            &Options::default(),
+            &(),
+        )?;
+        let mut loader = Loader::new(counted, &options)?;
+        loader.resume(&loader.state(whole(first)?)?)?;
         Ok(Self { loader, has_ended: false })
     }
 

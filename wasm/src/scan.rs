@@ -15,7 +15,7 @@ const PACK_ENTRIES: usize = 512;
 
 #[wasm_bindgen]
 impl Scan {
-    /// Lists the samples from `first` up to `end`, given their part of the offsets file.
+    /// Lists the samples from `first` up to `end`, given their offsets and their seek points from that file.
     pub fn excerpt(
         list: &List,
         number: f64,
@@ -23,12 +23,13 @@ impl Scan {
         first: f64,
         end: f64,
         part: &[u8],
+        points: &[u8],
     ) -> Outcome<Scan> {
         Ok(Self(Survey::excerpt(
             list.shard(number)?,
             &options(&settings)?,
             whole(first)?..whole(end)?,
-            part,
+            (part, points),
         )?))
     }
 

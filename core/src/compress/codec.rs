@@ -21,10 +21,24 @@ impl Buffers<'_> {
     }
 }
 
+/// A place where decoding could start, with the bits of the last byte consumed that belong to what follows.
+#[cfg(feature = "native")]
+#[derive(Clone, Copy, Default)]
+pub(super) struct Boundary {
+    pub bits: u8,
+    pub count: u8,
+}
+
 /// Decodes one stream after another of a single format.
 pub(super) trait Codec: Send {
     /// Makes some progress if it can. Returns true at the end of a stream, and is then ready for the
     /// next one.
     fn decode(&mut self, buffers: &mut Buffers) -> Result<bool>;
     fn memory(&self) -> usize;
+
+    /// Whether the last call ended at a boundary within a stream.
+    #[cfg(feature = "native")]
+    fn take_boundary(&mut self) -> Option<Boundary> {
+        None
+    }
 }

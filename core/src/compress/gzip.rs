@@ -4,7 +4,7 @@ use super::codec::{Buffers, Codec};
 use super::format::Format;
 use crate::compact::Crc32;
 
-use super::inflate::Inflater;
+use super::inflate::{Inflate, Inflater};
 use crate::Result;
 
 const DEFLATE: u8 = 8;
@@ -39,18 +39,30 @@ pub(super) struct Gzip {
     /// Of the header, and then of the output.
     crc: Crc32,
     size: u32,
-    inflater: Inflater,
+    inflater: Box<dyn Inflate>,
+    /// The member was begun at a seek point, so its trailer tells nothing.
+    is_partial: bool,
 }
 
 impl Gzip {
     pub fn new() -> Self {
+        Self::with(Box::new(Inflater::new()))
+    }
+
+    /// For bytes from a seek point on.
+    pub fn within_member() -> Self {
+        Self { part: Part::Body, is_partial: true, ..Self::new() }
+    }
+
+    pub fn with(inflater: Box<dyn Inflate>) -> Self {
         Self {
             part: Part::Fixed,
             flags: 0,
             field: Vec::new(),
             crc: Crc32::default(),
             size: 0,
-            inflater: Inflater::new(),
+            inflater,
+            is_partial: false,
         }
     }
 
@@ -108,7 +120,9 @@ impl Gzip {
     fn body(&mut self, buffers: &mut Buffers) -> Result<()> {
         let start = buffers.written;
         let ended = self.inflater.inflate(buffers);
-        self.crc.update(&buffers.output[start..buffers.written]);
+        if !self.is_partial {
+            self.crc.update(&buffers.output[start..buffers.written]);
+        }
         self.size = self.size.wrapping_add((buffers.written - start) as u32);
         if ended.ok_or_else(|| Format::Gzip.damaged("it does not inflate"))? {
             self.part = Part::Trailer;
@@ -119,7 +133,9 @@ impl Gzip {
     fn trailer_byte(&mut self, byte: u8) -> Result<bool> {
         self.field.push(byte);
         let ([crc, size], []) = self.field.as_chunks() else { return Ok(false) };
-        if *crc != self.crc.clone().finalize().to_le_bytes() || *size != self.size.to_le_bytes() {
+        let is_right =
+            *crc == self.crc.clone().finalize().to_le_bytes() && *size == self.size.to_le_bytes();
+        if !std::mem::take(&mut self.is_partial) && !is_right {
             let detail =
                 "its checksum is wrong, so samples already read from it may be damaged too";
             return Err(Format::Gzip.damaged(detail));
@@ -147,5 +163,10 @@ impl Codec for Gzip {
 
     fn memory(&self) -> usize {
         64 << 10
+    }
+
+    #[cfg(feature = "native")]
+    fn take_boundary(&mut self) -> Option<super::codec::Boundary> {
+        matches!(self.part, Part::Body).then(|| self.inflater.take_boundary())?
     }
 }

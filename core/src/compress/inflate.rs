@@ -2,6 +2,20 @@
 
 use super::codec::Buffers;
 
+/// A raw deflate stream.
+pub(super) trait Inflate: Send {
+    fn reset(&mut self);
+
+    /// Returns whether the stream has ended, or `None` if it is damaged.
+    fn inflate(&mut self, buffers: &mut Buffers) -> Option<bool>;
+
+    /// Whether it stands between two blocks, if it tells. It says so once for each.
+    #[cfg(feature = "native")]
+    fn take_boundary(&mut self) -> Option<super::codec::Boundary> {
+        None
+    }
+}
+
 #[cfg(feature = "native")]
 pub(super) struct Inflater(zlib_rs::Inflate);
 
@@ -10,13 +24,15 @@ impl Inflater {
     pub fn new() -> Self {
         Self(zlib_rs::Inflate::new(false, 15))
     }
+}
 
-    pub fn reset(&mut self) {
+#[cfg(feature = "native")]
+impl Inflate for Inflater {
+    fn reset(&mut self) {
         self.0.reset(false);
     }
 
-    /// Returns whether the stream has ended, or `None` if it is damaged.
-    pub fn inflate(&mut self, buffers: &mut Buffers) -> Option<bool> {
+    fn inflate(&mut self, buffers: &mut Buffers) -> Option<bool> {
         let (read, written) = (self.0.total_in(), self.0.total_out());
         let output = &mut buffers.output[buffers.written..];
         let status = self.0.decompress(buffers.input, output, zlib_rs::InflateFlush::NoFlush);
@@ -34,13 +50,15 @@ impl Inflater {
     pub fn new() -> Self {
         Self(miniz_oxide::inflate::stream::InflateState::new_boxed(miniz_oxide::DataFormat::Raw))
     }
+}
 
-    pub fn reset(&mut self) {
+#[cfg(not(feature = "native"))]
+impl Inflate for Inflater {
+    fn reset(&mut self) {
         self.0.reset(miniz_oxide::DataFormat::Raw);
     }
 
-    /// Returns whether the stream has ended, or `None` if it is damaged.
-    pub fn inflate(&mut self, buffers: &mut Buffers) -> Option<bool> {
+    fn inflate(&mut self, buffers: &mut Buffers) -> Option<bool> {
         use miniz_oxide::{MZError, MZFlush, MZStatus};
         let output = &mut buffers.output[buffers.written..];
         let result = miniz_oxide::inflate::stream::inflate(

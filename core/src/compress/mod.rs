@@ -1,17 +1,26 @@
 //! Decompression as a push interface: formats are found by content, and streams may be concatenated.
 
+#[cfg(feature = "native")]
+mod blockwise;
 mod codec;
 mod format;
 mod gzip;
 mod inflate;
 #[cfg(feature = "native")]
+mod marker;
+#[cfg(feature = "native")]
 mod native;
+mod point;
 #[cfg(not(feature = "native"))]
 mod portable_zstd;
 mod whole;
 
 pub(crate) use codec::Buffers;
 pub use format::Format;
+#[cfg(feature = "native")]
+use marker::Marker;
+pub(crate) use point::LONGEST_STRETCH;
+pub use point::{SPACING, SeekPoint};
 pub(crate) use whole::{gunzip, inflate};
 
 use crate::error::REPLACE_SHARD;
@@ -30,13 +39,49 @@ pub(crate) struct Decompressor {
     position: Position,
     /// Bytes after a stream that were taken to see whether another begins.
     peeked: Vec<u8>,
+    #[cfg(feature = "native")]
+    pub marker: Option<Box<Marker>>,
 }
 
 impl Decompressor {
     pub fn new(format: Format, options: &Options) -> Result<Self> {
         // Windows up to this size are what the formats' own tools accept unasked.
         let codec = codec_for(format, options.memory_budget.max(128 << 20))?;
-        Ok(Self { format, codec, position: Position::InStream, peeked: Vec::new() })
+        Ok(Self::with(format, codec, Position::InStream))
+    }
+
+    /// For a seek point's preamble, and the bytes that follow the point.
+    pub fn at_point(format: Format, options: &Options) -> Result<Self> {
+        Ok(match format {
+            Format::Gzip => {
+                Self::with(format, Box::new(gzip::Gzip::within_member()), Position::InStream)
+            }
+            _ => Self { position: Position::BetweenStreams, ..Self::new(format, options)? },
+        })
+    }
+
+    /// One that also finds seek points.
+    #[cfg(feature = "native")]
+    pub fn marking(format: Format, spacing: u64, options: &Options) -> Result<Self> {
+        let (mut this, mut marker) = (Self::new(format, options)?, Marker::new(spacing));
+        match format {
+            Format::Gzip => {
+                this.codec = Box::new(gzip::Gzip::with(Box::new(blockwise::Blockwise::new())))
+            }
+            _ => marker.offer(codec::Boundary::default()),
+        }
+        Ok(Self { marker: Some(marker), ..this })
+    }
+
+    fn with(format: Format, codec: Box<dyn Codec>, position: Position) -> Self {
+        Self {
+            format,
+            codec,
+            position,
+            peeked: Vec::new(),
+            #[cfg(feature = "native")]
+            marker: None,
+        }
     }
 
     /// Decodes until the input is used up or the output is full.
@@ -44,21 +89,41 @@ impl Decompressor {
         while !buffers.is_full() {
             let progress = |this: &Self, b: &Buffers| (this.peeked.len(), b.input.len(), b.written);
             let before = progress(self, buffers);
+            let (input, written) = (buffers.input, buffers.written);
+            let mut has_ended = false;
             match self.position {
-                Position::InStream => {
-                    if self.decode_stream(buffers)? {
-                        self.position = Position::BetweenStreams;
-                        continue;
-                    }
-                }
+                Position::InStream => has_ended = self.decode_stream(buffers)?,
                 Position::BetweenStreams => self.peek(buffers),
                 Position::Junk => buffers.input = &[],
             }
-            if before == progress(self, buffers) {
+            let consumed = &input[..input.len() - buffers.input.len()];
+            let is_at_boundary =
+                self.mark(consumed, &buffers.output[written..buffers.written], has_ended);
+            if has_ended {
+                self.position = Position::BetweenStreams;
+            } else if !is_at_boundary && before == progress(self, buffers) {
                 break;
             }
         }
         Ok(())
+    }
+
+    /// Tells the marker of one step. Returns whether that has stopped at a boundary, and so may go on.
+    #[cfg(feature = "native")]
+    fn mark(&mut self, consumed: &[u8], produced: &[u8], has_ended: bool) -> bool {
+        let Some(marker) = &mut self.marker else { return false };
+        marker.note(consumed, produced);
+        if has_ended {
+            marker.end_stream();
+        }
+        // A point in gzip lies past its member's header.
+        let next_stream = (has_ended && self.format != Format::Gzip).then(codec::Boundary::default);
+        self.codec.take_boundary().or(next_stream).map(|boundary| marker.offer(boundary)).is_some()
+    }
+
+    #[cfg(not(feature = "native"))]
+    fn mark(&mut self, _: &[u8], _: &[u8], _: bool) -> bool {
+        false
     }
 
     fn decode_stream(&mut self, buffers: &mut Buffers) -> Result<bool> {

@@ -1,6 +1,6 @@
 //! Decompression of a payload that is in memory.
 
-use super::inflate::Inflater;
+use super::inflate::{Inflate, Inflater};
 use super::{Buffers, Decompressor, Format};
 use crate::{Error, Options, Result};
 

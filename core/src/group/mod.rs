@@ -11,6 +11,7 @@ mod span;
 pub(crate) mod tally;
 
 use std::mem;
+use std::ops::Range;
 use std::sync::Arc;
 
 use smallvec::SmallVec;
@@ -130,8 +131,8 @@ impl Grouper {
         self.span = span;
     }
 
-    pub fn range_end(&self) -> Option<u64> {
-        self.span.bytes().map(|bytes| bytes.end)
+    pub fn range(&self) -> Option<Range<u64>> {
+        self.span.bytes()
     }
 
     pub fn is_ranged(&self) -> bool {
@@ -358,8 +359,8 @@ impl Grouper {
     }
 
     pub fn archive_end(&mut self, offset: u64, has_marker: bool, chunk: Chunk) {
-        let is_early = match self.range_end() {
-            Some(end) => has_marker || end != offset,
+        let is_early = match self.range() {
+            Some(range) => has_marker || range.end != offset,
             None => self.unbroken_end().is_some_and(|end| offset < end),
         };
         if is_early {

@@ -6,6 +6,7 @@ use foldhash::fast::FixedState;
 
 use super::catalog::{Catalog, Entry};
 use crate::Format;
+use crate::compress::SeekPoint;
 use crate::manifest::{Checksummer, Record, offsets};
 use crate::tar::Payload;
 
@@ -149,22 +150,24 @@ impl Tally {
         fields
     }
 
-    /// The shard's record, and its offsets file if it can be read by range.
-    pub fn index(&self, url: &str, file: &Checksummer, compression: Option<Format>) -> Indexed {
-        self.with_offsets(self.record(url, file, compression))
-    }
-
     pub fn record(&self, url: &str, file: &Checksummer, compression: Option<Format>) -> Record {
         let counts = self.fields().into_iter().map(|(name, sizes)| (name, sizes.count));
         let tar_size = self.end.max(self.offsets.last().copied()).unwrap_or(0);
         Record::measured(url, (self.samples(), tar_size), counts, file, compression)
     }
 
-    pub fn with_offsets(&self, mut record: Record) -> Indexed {
-        let end = self.end.filter(|_| record.compression().is_none() && !self.is_irregular);
-        let offsets =
-            end.map(|end| offsets::encode(&mut record, self.offsets.iter().copied().chain([end])));
+    /// The record, and its offsets file if the shard can be read by range. A compressed one needs `points`.
+    pub fn with_offsets(&self, mut record: Record, points: &[SeekPoint]) -> Indexed {
+        let can_seek = record.compression().is_none() || !points.is_empty();
+        let all = |end| self.offsets.iter().copied().chain([end]);
+        let end = self.end.filter(|_| can_seek && !self.is_irregular);
+        let offsets = end.map(|end| offsets::encode(&mut record, all(end), points));
         Indexed { record, offsets }
+    }
+
+    /// Whether an offsets file has these samples' places.
+    pub fn agrees_with(&self, offsets: &[u64]) -> bool {
+        self.is_irregular || self.offsets.iter().chain(&self.end).eq(offsets)
     }
 }
 
@@ -173,7 +176,7 @@ impl Tally {
 pub struct Indexed {
     /// The shard's line.
     pub record: Record,
-    /// The content of its offsets file. A shard has none if it is compressed, has hard links or
+    /// The content of its offsets file. A shard has none if it is compressed without seek points, has hard links or
     /// damage, or has zeros between its members.
     pub offsets: Option<Vec<u8>>,
 }

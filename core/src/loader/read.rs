@@ -83,6 +83,12 @@ impl Read {
         self.bytes.as_ref().map(|bytes| bytes.end - bytes.start)
     }
 
+    /// What a range takes at most, before or after it is decompressed.
+    pub(super) fn size_in_memory(&self) -> Option<u64> {
+        let plain = if let Task::Parse(parser) = &self.task { parser.range_length() } else { None };
+        self.length().map(|length| length.max(plain.unwrap_or(0)))
+    }
+
     /// Whether the loader has leased memory for all its bytes, so that the host need not.
     #[doc(hidden)]
     pub fn is_prepaid(&self) -> bool {

@@ -29,6 +29,11 @@ pub(super) struct Line {
     offsets: Option<Box<str>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     offsets_crc32: Option<Box<str>>,
+    /// For a compressed shard, in place of `offsets`. Readers that know no seek points then read it from its start.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    seekable_offsets: Option<Box<str>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    seekable_size: Option<NonZeroU64>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     damaged: bool,
     /// Left out where every sample has all of the manifest's fields.
@@ -62,6 +67,12 @@ impl Line {
         let whole = record.fields().filter(|(_, count)| *count == record.samples()).count();
         let counts = record.own_fields().map(|(name, count)| (name.into(), Count(count)));
         let selection = record.selection();
+        let offsets = |is_compressed| {
+            record
+                .offsets()
+                .filter(|_| record.compression.is_some() == is_compressed)
+                .map(Box::from)
+        };
         Self {
             url: record.url().into(),
             nsamples: Count(record.stored_samples),
@@ -70,7 +81,9 @@ impl Line {
             tarsize: record.tar_size,
             crc32: record.checksums.map(|checksums| checksums.whole),
             head_crc32: record.checksums.map(|checksums| checksums.head),
-            offsets: record.offsets().map(Box::from),
+            offsets: offsets(false),
+            seekable_offsets: offsets(true),
+            seekable_size: record.offsets().and(record.offsets_size),
             offsets_crc32: record.offsets_checksums.as_ref().map(|it| hex::encode(it).into()),
             damaged: record.is_damaged,
             fields: (all_fields != Some(whole)).then(|| Pairs(counts.collect())),
@@ -102,11 +115,17 @@ impl Line {
         }
         let counts =
             self.fields.map(|fields| fields.0.into_iter().map(|(name, count)| (name, count.0)));
+        let compression = self.compression.as_deref().and_then(Format::named);
+        let offsets = match compression {
+            Some(_) => self.seekable_size.and(self.seekable_offsets),
+            None => self.offsets,
+        };
         Some(Record {
-            addresses: Addresses::new(&self.url, self.offsets.as_deref()),
+            addresses: Addresses::new(&self.url, offsets.as_deref()),
+            offsets_size: self.seekable_size,
             stored_samples: self.nsamples.0,
             size: self.filesize.map(|size| size.0),
-            compression: self.compression.as_deref().and_then(Format::named),
+            compression,
             tar_size: self.tarsize,
             checksums: self
                 .crc32

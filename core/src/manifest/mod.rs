@@ -9,6 +9,7 @@ mod foreign;
 mod line;
 #[doc(hidden)]
 pub mod offsets;
+mod points;
 mod record;
 pub(crate) mod shard;
 mod side_file;
@@ -86,6 +87,12 @@ impl Manifest {
             view_folder: None,
             measures: Vec::new(),
         }
+    }
+
+    /// A manifest of just one file, with all its stored samples.
+    #[doc(hidden)]
+    pub fn of_file(record: Record) -> Self {
+        Self::foreign("", vec![record.without_view()])
     }
 
     /// Makes it a view with these measures, whose side files lie in a folder beside it.

@@ -21,6 +21,8 @@ pub struct Record {
     pub(super) checksums: Option<Checksums>,
     /// Four bytes for each page.
     pub(super) offsets_checksums: Option<Box<[u8]>>,
+    /// Only that of a compressed shard does not follow from the count.
+    pub(super) offsets_size: Option<NonZeroU64>,
     pub(super) lacking: Option<Lacking>,
     pub(crate) is_damaged: bool,
     pub(super) selection: Option<Box<Selection>>,
@@ -90,6 +92,7 @@ impl Record {
             tar_size: None,
             checksums: None,
             offsets_checksums: None,
+            offsets_size: None,
             lacking: None,
             is_damaged: false,
             selection: None,
@@ -180,6 +183,11 @@ impl Record {
         Self { lacking: Some(lacking(record.samples(), fields)), ..record }
     }
 
+    /// The file alone, as if no view held it.
+    pub(super) fn without_view(self) -> Self {
+        Self { selection: None, additions: None, lacking: None, ..self }
+    }
+
     /// The same shard with other companions and measures.
     #[doc(hidden)]
     pub fn adding(self, companions: Vec<Self>, measures: Vec<SideFile>) -> Self {
@@ -225,13 +233,20 @@ impl Record {
     /// The size of its [samples](Self::samples) once they are decompressed, without companions.
     #[doc(hidden)]
     pub fn plain_size(&self) -> Option<u64> {
-        let whole = self.compression.and(self.tar_size).map(NonZeroU64::get).or(self.size);
-        self.selection().map(|selection| selection.size).or(whole)
+        self.selection().map(|selection| selection.size).or(self.decompressed_size())
     }
 
     /// Where its members end, if it is known to be one archive with no zeros between them.
     pub(crate) fn unbroken_end(&self) -> Option<u64> {
-        self.offsets().and(self.tar_size).map(NonZeroU64::get)
+        self.offsets()
+            .and(self.tar_size)
+            .filter(|_| self.compression.is_none())
+            .map(NonZeroU64::get)
+    }
+
+    /// The size of the whole tar, whatever a view selects.
+    pub(crate) fn decompressed_size(&self) -> Option<u64> {
+        self.compression.and(self.tar_size).map(NonZeroU64::get).or(self.size)
     }
 
     /// Whether any of its samples can be read without those before it.

@@ -6,6 +6,8 @@ use std::sync::Arc;
 use bytes::Bytes;
 
 use super::input::Input;
+use super::stretches::Stretches;
+use crate::compress::SeekPoint;
 use crate::manifest::{Checksummer, Record, changed};
 use crate::{Result, Shard};
 
@@ -20,6 +22,7 @@ pub(super) struct Guard {
     received: u64,
     /// The length of the range, if the shard is not read whole.
     length: Option<u64>,
+    stretches: Option<Stretches>,
 }
 
 impl Guard {
@@ -31,6 +34,7 @@ impl Guard {
             sums_all,
             received: 0,
             length: None,
+            stretches: None,
         })
     }
 
@@ -38,6 +42,12 @@ impl Guard {
     pub fn confine_to(&mut self, bytes: &Range<u64>) {
         (self.length, self.sums_all) = (Some(bytes.end - bytes.start), false);
         self.held.take_if(|_| bytes.start > 0 || bytes.end < Checksummer::HEAD_SIZE);
+    }
+
+    /// Of a range between seek points, every byte can be.
+    pub fn confine_to_points(&mut self, bytes: &Range<u64>, points: &[SeekPoint]) {
+        self.confine_to(bytes);
+        (self.held, self.stretches) = (None, Some(Stretches::new(points)));
     }
 
     pub fn restart(&mut self) {
@@ -52,7 +62,9 @@ impl Guard {
         let left = self.length.map_or(u64::MAX, |length| length - self.received);
         chunk.truncate(left.try_into().unwrap_or(usize::MAX));
         self.received += chunk.len() as u64;
-        if self.sums_all {
+        if let Some(stretches) = &mut self.stretches {
+            return stretches.push(chunk, input);
+        } else if self.sums_all {
             self.file.push(&chunk);
         } else if self.held.is_some() {
             self.file.push(&chunk[..chunk.len().min(Checksummer::HEAD_SIZE as usize)]);

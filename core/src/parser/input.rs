@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use bytes::{Buf, Bytes};
 
-use crate::compress::{Buffers, Decompressor, Format};
+use crate::compress::{Buffers, Decompressor, Format, SeekPoint};
 use crate::group::Chunk;
 use crate::tar::{BLOCK, Header};
 use crate::{Error, Options};
@@ -17,6 +17,8 @@ const SCRATCH_SIZE: usize = 256 << 10;
 
 enum Coding {
     Unknown,
+    /// The decompressor is made when the first bytes are there, on the thread that parses them.
+    AtPoint(Format),
     Plain,
     Compressed {
         decompressor: Decompressor,
@@ -43,11 +45,32 @@ pub(super) struct Input {
     piece: Bytes,
     /// How the source ended, once it has.
     end: Option<Result<(), Error>>,
+    /// Of the output that is yet to come, only this part is parsed.
+    wanted: Range<u64>,
+    /// It is to find seek points so far apart, if the shard is compressed.
+    #[cfg(feature = "native")]
+    pub spacing: Option<u64>,
 }
 
 impl Input {
     pub fn new() -> Self {
-        Self { coding: Coding::Unknown, queue: VecDeque::new(), piece: Bytes::new(), end: None }
+        Self {
+            coding: Coding::Unknown,
+            queue: VecDeque::new(),
+            piece: Bytes::new(),
+            end: None,
+            wanted: 0..u64::MAX,
+            #[cfg(feature = "native")]
+            spacing: None,
+        }
+    }
+
+    /// For the bytes from a seek point on, of whose output only `plain` is wanted.
+    pub fn at_point(format: Format, point: &SeekPoint, plain: &Range<u64>) -> Self {
+        let before = plain.start - point.plain + u64::from(point.lead);
+        let wanted = before..before + (plain.end - plain.start);
+        let queue = [Bytes::copy_from_slice(&point.preamble)].into();
+        Self { coding: Coding::AtPoint(format), queue, wanted, ..Self::new() }
     }
 
     /// For bytes from the middle of a shard, which could pass for anything.
@@ -70,6 +93,7 @@ impl Input {
         self.end.is_some()
             || match &self.coding {
                 Coding::Unknown => self.queued() >= BLOCK,
+                Coding::AtPoint(_) => self.queue.len() > 1,
                 Coding::Plain => !self.piece.is_empty() || !self.queue.is_empty(),
                 Coding::Compressed { unread, is_drained, .. } => {
                     !unread.is_empty() || !is_drained || !self.queue.is_empty()
@@ -79,8 +103,10 @@ impl Input {
 
     /// Returns the same bytes until they are consumed.
     pub fn next(&mut self, options: &Options) -> Piece<'_> {
-        if matches!(self.coding, Coding::Unknown) && self.is_ready() {
-            self.detect(options);
+        match self.coding {
+            Coding::Unknown if self.is_ready() => self.detect(options),
+            Coding::AtPoint(format) => self.begin(Some(Decompressor::at_point(format, options))),
+            _ => {}
         }
         self.fill();
         let decompressor = match &self.coding {
@@ -90,6 +116,7 @@ impl Input {
             Coding::Compressed { scratch, unread, .. } if !unread.is_empty() => {
                 return Piece::Bytes(Chunk { bytes: &scratch[unread.clone()], shared: None });
             }
+            Coding::Compressed { .. } if self.wanted.is_empty() => return Piece::End(None),
             Coding::Compressed { decompressor, .. } => Some(decompressor),
             _ => None,
         };
@@ -115,7 +142,16 @@ impl Input {
         let start: Vec<u8> = self.queue.iter().flatten().take(BLOCK).copied().collect();
         // A plain tar may well begin with a name such as BZh.txt.
         let format = Format::detect(&start).filter(|_| Header::checked(&start).is_none());
-        self.coding = match format.map(|format| Decompressor::new(format, options)) {
+        #[cfg(feature = "native")]
+        if let Some(spacing) = self.spacing {
+            return self
+                .begin(format.map(|format| Decompressor::marking(format, spacing, options)));
+        }
+        self.begin(format.map(|format| Decompressor::new(format, options)));
+    }
+
+    fn begin(&mut self, decompressor: Option<Result<Decompressor, Error>>) {
+        self.coding = match decompressor {
             None => Coding::Plain,
             Some(Ok(decompressor)) => Coding::Compressed {
                 decompressor,
@@ -140,13 +176,21 @@ impl Input {
                 };
             }
             Coding::Compressed { decompressor, scratch, unread, is_drained } => {
-                while Range::is_empty(unread) && !(*is_drained && self.queue.is_empty()) {
+                let Range { start: skipped, end: left } = &mut self.wanted;
+                while Range::is_empty(unread)
+                    && *left > 0
+                    && !(*is_drained && self.queue.is_empty())
+                {
                     let mut chunk = self.queue.pop_front().unwrap_or_default();
-                    let mut buffers = Buffers { input: &chunk, output: scratch, written: 0 };
+                    let room = (*left).min(SCRATCH_SIZE as u64) as usize;
+                    let mut buffers =
+                        Buffers { input: &chunk, output: &mut scratch[..room], written: 0 };
                     let outcome = decompressor.decode(&mut buffers);
                     let used = chunk.len() - buffers.input.len();
-                    *unread = 0..buffers.written;
-                    *is_drained = buffers.written < SCRATCH_SIZE || outcome.is_err();
+                    let written = buffers.written as u64;
+                    *unread = written.min(*skipped) as usize..buffers.written;
+                    (*skipped, *left) = (skipped.saturating_sub(written), *left - written);
+                    *is_drained = buffers.written < room || outcome.is_err();
                     if let Err(error) = outcome {
                         self.queue.clear();
                         self.end = Some(Err(error));
@@ -163,8 +207,15 @@ impl Input {
     pub fn compression(&self) -> Option<Format> {
         match &self.coding {
             Coding::Compressed { decompressor, .. } => Some(decompressor.format()),
+            Coding::AtPoint(format) => Some(*format),
             _ => None,
         }
+    }
+
+    #[cfg(feature = "native")]
+    pub fn take_points(&mut self) -> Option<Result<Vec<SeekPoint>, String>> {
+        let Coding::Compressed { decompressor, .. } = &mut self.coding else { return None };
+        Some(decompressor.marker.take()?.finish(decompressor.format()))
     }
 
     fn queued(&self) -> usize {

@@ -4,12 +4,15 @@ mod guard;
 mod input;
 mod links;
 mod relay;
+mod stretches;
 
 use std::mem;
+use std::ops::Range;
 use std::sync::Arc;
 
 use bytes::Bytes;
 
+use crate::compress::SeekPoint;
 use crate::error::REPLACE_SHARD;
 use crate::group::tally::Tally;
 use crate::group::{Alike, Chunk, Grouper, Item, Rules, Span};
@@ -128,6 +131,41 @@ impl Parser {
             self.forbid_rewind();
         }
         self.stages.grouper.confine_to(span);
+    }
+
+    /// The same for samples of a seekable shard. `points` are in order, and cover them if it is compressed.
+    /// Returns the bytes to push.
+    pub(crate) fn seek(&mut self, span: Span, points: &[SeekPoint]) -> Option<Range<u64>> {
+        let (plain, shard) = (span.bytes(), self.stages.grouper.report.shard.clone());
+        self.confine_to(span);
+        let (Some(plain), Some(format)) = (&plain, shard.record().and_then(Record::compression))
+        else {
+            return plain;
+        };
+        let points = &points[..points.partition_point(|point| point.plain < plain.end)];
+        let first = points.partition_point(|point| point.plain <= plain.start).checked_sub(1)?;
+        let stored = points[first].stored.start..points.last()?.stored.end;
+        self.guard.iter_mut().for_each(|guard| guard.confine_to_points(&stored, &points[first..]));
+        self.input = Input::at_point(format, &points[first], plain);
+        Some(stored)
+    }
+
+    /// The bytes of tar that it parses, if it is confined to a range.
+    pub(crate) fn range_length(&self) -> Option<u64> {
+        self.stages.grouper.range().map(|bytes| bytes.end - bytes.start)
+    }
+
+    #[cfg(feature = "native")]
+    pub(crate) fn find_points(&mut self, spacing: u64) {
+        self.input.spacing = Some(spacing);
+    }
+
+    /// The seek points that it has found, or why there can be none.
+    pub(crate) fn take_points(&mut self) -> Option<Result<Vec<SeekPoint>, String>> {
+        #[cfg(feature = "native")]
+        return self.input.take_points();
+        #[cfg(not(feature = "native"))]
+        None
     }
 
     /// A parser that keeps no payload and tallies the samples instead.
@@ -289,7 +327,11 @@ impl Parser {
                 let used = self.framer.push(chunk.bytes, &mut relay);
                 self.was_interrupted = relay.is_full() && used == chunk.bytes.len();
                 // Ending a range at once spares its last sample a copy out of the chunk.
-                let is_finished = relay.stages.grouper.range_end() == Some(self.framer.offset())
+                let is_finished = relay
+                    .stages
+                    .grouper
+                    .range()
+                    .is_some_and(|range| range.end == self.framer.offset())
                     && self.framer.finish(&mut relay);
                 relay.stages.grouper.leave_chunk(chunk);
                 self.input.consume(used);

@@ -132,7 +132,8 @@ impl Dataset {
         let sample_size = (bytes / u128::from(record.samples())) as u64;
         if record.is_seekable() {
             self.seekable_bytes += bytes;
-            self.pickable_bytes += if sample_size >= SMALLEST_PICKED_SAMPLE { bytes } else { 0 };
+            let is_picked = sample_size >= SMALLEST_PICKED_SAMPLE && record.compression().is_none();
+            self.pickable_bytes += if is_picked { bytes } else { 0 };
             return;
         }
         // The windows of the formats' default levels, and the buffers beside them.

@@ -379,7 +379,7 @@ impl Plan {
             Error::new(
                 Kind::NoOffsets,
                 format!("{lanes} readers share {streams} shards without offsets, so each reads much that it does not deliver"),
-                "Give plain shards offsets with `wds index`, or make more or plain shards with `wds repack`",
+                "Give them offsets with `wds index --seekable`, or make more or seekable shards with `wds repack`",
             )
         })
     }

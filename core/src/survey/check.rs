@@ -116,9 +116,8 @@ fn compare_with_manifest(outline: &Outline, offsets_file: &[u8]) -> Result<()> {
         outline.warnings.iter().any(|warning| warning.cause().kind() == Kind::NotFound);
     let Some(record) = outline.shard.record().filter(|_| !is_missing) else { return Ok(()) };
     record.check_against(&found.record)?;
-    match (record.offsets(), &found.offsets) {
-        (Some(_), Some(right)) if right != offsets_file => Err(offsets::unfit(record)),
-        (Some(_), Some(_)) => offsets::check(record, offsets_file),
+    match record.offsets().map(|_| offsets::decode_all(record, offsets_file)).transpose()? {
+        Some(listed) if !outline.tally.agrees_with(&listed) => Err(offsets::unfit(record)),
         _ => Ok(()),
     }
 }

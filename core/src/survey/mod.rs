@@ -11,6 +11,7 @@ use std::ops::Range;
 
 use bytes::Bytes;
 
+pub use crate::compress::SPACING;
 pub use crate::group::catalog::Entry;
 pub use crate::group::tally::{FieldSizes, Indexed};
 pub use crate::tar::Payload;
@@ -20,7 +21,7 @@ pub use findings::{Finding, Severity};
 use crate::group::tally::Tally;
 use crate::group::{Alike, Span};
 use crate::manifest::offsets;
-use crate::{Counters, Error, Format, Options, Parser, Pulled, Result, Shard, Warning};
+use crate::{Counters, Error, Format, Kind, Options, Parser, Pulled, Result, Shard, Warning};
 
 /// What a [`Survey`] needs from its host next.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -40,6 +41,7 @@ pub struct Survey {
     parser: Parser,
     /// Of the next byte that it wants.
     offset: u64,
+    wants_points: bool,
     warnings: Vec<Warning>,
     failure: Option<Error>,
 }
@@ -64,25 +66,33 @@ impl Survey {
     fn with_tally(shard: Shard, options: &Options, tally: Tally, most_alike: u64) -> Result<Self> {
         let options = Options { members: false, ..options.clone() };
         let parser = Parser::tallying(shard.url(), &options, tally, most_alike)?;
-        Ok(Self { shard, parser, offset: 0, warnings: Vec::new(), failure: None })
+        Ok(Self {
+            shard,
+            parser,
+            offset: 0,
+            wants_points: false,
+            warnings: Vec::new(),
+            failure: None,
+        })
     }
 
     /// A survey that only lists some samples of a shard with offsets, and reads nothing before them.
-    /// `part` holds the bytes of the offsets file that [`offsets::place_of`] names.
+    /// `part` holds the bytes of the offsets file that [`offsets::place_of`] names, and `points` those
+    /// that [`Offsets::place_of_points`](offsets::Offsets::place_of_points) does.
     pub fn excerpt(
         shard: Shard,
         options: &Options,
         samples: Range<u64>,
-        part: &[u8],
+        (part, points): (&[u8], &[u8]),
     ) -> Result<Self> {
         let record = shard.record().ok_or_else(|| crate::plan::no_counts("an excerpt"))?;
         let offsets = offsets::decode(record, &samples, part)?;
-        let wanted = samples.clone().collect();
-        let span = Span::Samples { first: samples.start, offsets, wanted };
-        let offset = span.bytes().map_or(0, |bytes| bytes.start);
+        let (points, wanted) = (offsets.points(record, points)?, samples.clone().collect());
+        let span = Span::Samples { first: samples.start, offsets: offsets.plain, wanted };
         let mut parser = Parser::new(shard.clone(), options)?;
-        parser.confine_to(span);
-        Ok(Self { shard, parser, offset, warnings: Vec::new(), failure: None }.listing())
+        let offset = parser.seek(span, &points).map_or(0, |bytes| bytes.start);
+        Ok(Self { shard, parser, offset, wants_points: false, warnings: Vec::new(), failure: None }
+            .listing())
     }
 
     /// The same survey, which also makes an [`Entry`] of each sample. Its outline has checksums and
@@ -93,6 +103,14 @@ impl Survey {
             self.parser.tally().is_irregular = true;
         }
         self.parser.tally().catalog = Some(Default::default());
+        self
+    }
+
+    /// The same survey, which also makes a compressed shard seekable, or warns why it cannot.
+    #[cfg(feature = "native")]
+    pub fn finding_seek_points(mut self, spacing: u64) -> Self {
+        self.parser.find_points(spacing);
+        self.wants_points = true;
         self
     }
 
@@ -197,7 +215,8 @@ impl Survey {
 
     /// Ends the survey.
     pub fn into_outline(self) -> Outline {
-        let Self { shard, parser, mut warnings, failure, .. } = self;
+        let Self { shard, mut parser, wants_points, mut warnings, failure, .. } = self;
+        let points = parser.take_points();
         let counters = parser.counters().clone();
         let (tally, file, compression, warning_counts) = parser.into_tally();
         let folded = dots::folded_samples(&tally);
@@ -207,7 +226,17 @@ impl Survey {
         if file.has_gaps() {
             record = record.trusting(shard.record());
         }
-        let indexed = tally.with_offsets(record);
+        let indexed =
+            tally.with_offsets(record, points.iter().flatten().next().map_or(&[], |it| it));
+        if wants_points && compression.is_some() && indexed.offsets.is_none() && tally.samples() > 0
+        {
+            let irregular = || "it has hard links, damage or several archives".into();
+            let why = points.and_then(Result::err).unwrap_or_else(irregular);
+            let problem = format!("this shard cannot be made seekable, because {why}");
+            let cause =
+                Error::new(Kind::NoOffsets, problem, "Write it again with `wds repack --seekable`");
+            warnings.push(Warning::new(cause.in_shard(shard.url())));
+        }
         Outline { shard, indexed, tally, counters, warnings, warning_counts, failure }
     }
 }

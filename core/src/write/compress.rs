@@ -1,12 +1,13 @@
 //! Compression in independent blocks, so that any number of threads gives the same bytes.
 //!
 //! zstd blocks are frames. gzip blocks are parts of one member, because Python's tarfile stops after
-//! the first member of a stream.
+//! the first member of a stream. No block refers to an earlier one, so each begins at a seek point.
 
 use crc32fast::Hasher;
 use flate2::{Compress, Compression, FlushCompress};
 use zstd_safe::{CCtx, CParameter};
 
+use crate::compress::{SPACING, SeekPoint};
 use crate::{Error, Format, Kind, Options, Result};
 
 /// No name, no time, and an unknown system.
@@ -31,12 +32,16 @@ pub struct Packed {
 pub struct Seam {
     format: Format,
     plain_checksum: Hasher,
-    plain_size: u32,
+    plain_size: u64,
+    stored_size: u64,
+    points: Vec<SeekPoint>,
 }
 
 impl Compressor {
     /// The most plain bytes in a block.
     pub const BLOCK_SIZE: usize = 1 << 20;
+    /// In a seekable shard, a block ends with the sample that brings it to this size.
+    pub const SEEKABLE_BLOCK_SIZE: usize = SPACING as usize;
 
     /// A compressor for gzip or zstd, at the level of the options.
     pub fn new(format: Format, options: &Options) -> Result<Self> {
@@ -89,8 +94,18 @@ impl Compressor {
 
     /// The seam for a new file, and the bytes that the file begins with.
     pub fn begin(self) -> (Seam, &'static [u8]) {
-        let seam = Seam { format: self.format, plain_checksum: Hasher::new(), plain_size: 0 };
-        (seam, if self.format == Format::Gzip { &GZIP_HEADER } else { &[] })
+        let header: &[u8] = if self.format == Format::Gzip { &GZIP_HEADER } else { &[] };
+        let (plain_checksum, stored_size) = (Hasher::new(), header.len() as u64);
+        (
+            Seam {
+                format: self.format,
+                plain_checksum,
+                plain_size: 0,
+                stored_size,
+                points: Vec::new(),
+            },
+            header,
+        )
     }
 }
 
@@ -98,8 +113,16 @@ impl Seam {
     /// The bytes that the next block adds to the file.
     pub fn add<'a>(&mut self, block: &'a Packed) -> &'a [u8] {
         self.plain_checksum.combine(&block.plain_checksum);
-        self.plain_size = self.plain_size.wrapping_add(block.plain_size);
+        let stored = self.stored_size..self.stored_size + block.bytes.len() as u64;
+        let (checksum, plain) = (crc32fast::hash(&block.bytes), self.plain_size);
+        (self.stored_size, self.plain_size) = (stored.end, plain + u64::from(block.plain_size));
+        self.points.push(SeekPoint { stored, checksum, plain, ..SeekPoint::default() });
         &block.bytes
+    }
+
+    /// One for each block so far.
+    pub fn points(&self) -> &[SeekPoint] {
+        &self.points
     }
 
     /// The bytes that the file ends with.
@@ -108,6 +131,6 @@ impl Seam {
             return Vec::new();
         }
         let checksum = self.plain_checksum.clone().finalize().to_le_bytes();
-        [&LAST_DEFLATE_BLOCK[..], &checksum, &self.plain_size.to_le_bytes()].concat()
+        [&LAST_DEFLATE_BLOCK[..], &checksum, &(self.plain_size as u32).to_le_bytes()].concat()
     }
 }

@@ -15,6 +15,7 @@ pub use pattern::NamePattern;
 #[doc(hidden)]
 pub use regroup::Regrouper;
 
+use crate::compress::SeekPoint;
 use crate::group::SeenKeys;
 use crate::group::tally::{Indexed, Tally};
 use crate::manifest::Checksummer;
@@ -165,8 +166,14 @@ impl Encoder {
 
     /// The record and offsets of the finished archive, given the bytes as they were stored.
     #[doc(hidden)]
-    pub fn index(&self, url: &str, file: &Checksummer, compression: Option<Format>) -> Indexed {
-        self.tally.index(url, file, compression)
+    pub fn index(
+        &self,
+        url: &str,
+        file: &Checksummer,
+        compression: Option<Format>,
+        points: &[SeekPoint],
+    ) -> Indexed {
+        self.tally.with_offsets(self.tally.record(url, file, compression), points)
     }
 }
 

@@ -96,6 +96,6 @@ fn large_payloads_are_not_read_and_the_manifest_still_fits() {
     let place = wds_core::manifest::offsets::place_of(&indexed.record, &(6..8));
     let part = &indexed.offsets.unwrap()[place.start as usize..place.end as usize];
     let (excerpt, _, read) =
-        skim(Survey::excerpt(shard, &settings, 6..8, part).unwrap(), &bytes, 2048);
+        skim(Survey::excerpt(shard, &settings, 6..8, (part, &[])).unwrap(), &bytes, 2048);
     assert!(excerpt == entries[6..8] && read < 10_000, "{read}");
 }

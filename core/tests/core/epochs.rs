@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use wds_core::{Generator, Kind, Manifest, Plan};
 
 use crate::host::{Counted, Host, dataset, keys};
-use crate::support::{assert_says, gzip, options};
+use crate::support::{Pack, assert_says, gzip, options};
 use crate::views::{assert_whole, random_view};
 
 #[derive(Clone, Copy, Debug)]
@@ -92,16 +92,29 @@ fn tally(keys: impl IntoIterator<Item = String>) -> BTreeMap<String, u64> {
 
 #[test]
 fn any_chain_of_restarts_keeps_steps_equal_and_gives_each_sample_once() {
-    assert!(check_restarts(0..500, |data, _| data) > 800);
+    assert!(check_restarts(0..500, |data, _| data, None) > 800);
 }
 
 #[test]
 fn so_it_does_on_views_and_on_views_of_views_with_companions() {
-    assert!(check_restarts(500..800, random_view) > 450);
+    assert!(check_restarts(500..800, random_view, None) > 450);
 }
 
-/// Returns the number of restarts.
-fn check_restarts(seeds: std::ops::Range<u64>, viewed: fn(Counted, u64) -> Counted) -> u64 {
+#[test]
+#[cfg(feature = "native")]
+fn so_it_does_on_seekable_gzip_and_zstd_and_on_their_views() {
+    for pack in [crate::seeking::gzip_in_blocks, crate::seeking::zstd_in_frames] {
+        assert!(check_restarts(800..880, |data, _| data, Some(pack)) > 100);
+        assert!(check_restarts(880..920, random_view, Some(pack)) > 50);
+    }
+}
+
+/// Returns the number of restarts. With `seekable`, all shards are compressed that way.
+fn check_restarts(
+    seeds: std::ops::Range<u64>,
+    viewed: fn(Counted, u64) -> Counted,
+    seekable: Option<Pack>,
+) -> u64 {
     let mut restarts = 0;
     for seed in seeds {
         let generator = &mut Generator::keyed(&[seed]);
@@ -116,8 +129,13 @@ fn check_restarts(seeds: std::ops::Range<u64>, viewed: fn(Counted, u64) -> Count
             ["exact", "drop", "pad", "spread"][below(4) as usize],
             1 + below(6) / 4 * (1 + below(2)),
         );
-        let pack = |shard: Vec<u8>| if below(2) < packing { gzip(&shard) } else { shard };
-        let data = Counted::in_parts(dataset(&counts).into_iter().map(pack).collect(), &[0, 1]);
+        let pack = |shard: Vec<u8>| match seekable {
+            Some(pack) => pack(&shard, seed),
+            None if below(2) < packing => gzip(&shard),
+            None => shard,
+        };
+        let data = Counted { is_seekable: seekable.is_some(), ..Counted::default() };
+        let data = data.with(dataset(&counts).into_iter().map(pack).collect(), &[0, 1]);
         let data = viewed(data, seed);
         let samples: u64 = data.manifests.iter().map(Manifest::samples).sum();
         let mix = if is_mixed {

@@ -41,6 +41,9 @@ pub struct Counted {
     pub shards: Vec<Vec<u8>>,
     pub offsets: Vec<Vec<u8>>,
     pub manifests: Vec<Manifest>,
+    /// Compressed shards get seek points, a few samples apart.
+    #[cfg_attr(not(feature = "native"), expect(dead_code))]
+    pub is_seekable: bool,
     /// Those of a view, by their addresses.
     pub side_files: BTreeMap<String, Vec<u8>>,
     /// The indexes of a view's samples, by the address of their shard.
@@ -65,7 +68,16 @@ impl Counted {
 
     /// A new manifest begins at each of these shards.
     pub fn in_parts(shards: Vec<Vec<u8>>, starts: &[usize]) -> Self {
-        let mut data = Self::default();
+        Self::default().with(shards, starts)
+    }
+
+    #[cfg(feature = "native")]
+    pub fn seekable() -> Self {
+        Self { is_seekable: true, ..Self::default() }
+    }
+
+    pub fn with(self, shards: Vec<Vec<u8>>, starts: &[usize]) -> Self {
+        let mut data = self;
         for (number, shard) in shards.into_iter().enumerate() {
             data.manifests
                 .extend(starts.contains(&number).then(|| Manifest::new("m.json", &options(""))));
@@ -78,8 +90,10 @@ impl Counted {
     /// Adds a file, which no manifest names yet.
     pub fn store(&mut self, shard: Vec<u8>) -> Record {
         let url = self.shards.len().to_string();
-        let outline =
-            survey(Survey::new(Shard::new(&url), &options("on_error=skip")).unwrap(), &shard);
+        let fresh = Survey::new(Shard::new(&url), &options("on_error=skip")).unwrap();
+        #[cfg(feature = "native")]
+        let fresh = if self.is_seekable { fresh.finding_seek_points(5000) } else { fresh };
+        let outline = survey(fresh, &shard);
         let indexed = outline.indexed().unwrap().clone();
         let address = indexed.offsets.as_ref().map(|_| format!("{url}.o"));
         self.shards.push(shard);

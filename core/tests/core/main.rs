@@ -18,6 +18,8 @@ mod oracle;
 mod order;
 mod ranges;
 mod resuming;
+#[cfg(feature = "native")]
+mod seeking;
 mod sources;
 mod support;
 mod views;

@@ -216,3 +216,5 @@ pub fn survey(mut survey: Survey, bytes: &[u8]) -> Outline {
     }
     survey.into_outline()
 }
+
+pub type Pack = fn(&[u8], u64) -> Vec<u8>;

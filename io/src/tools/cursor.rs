@@ -36,7 +36,8 @@ pub struct Cursor<'a> {
 impl<'a> Cursor<'a> {
     /// Whether [`read`](Self::read) works for a shard, so that a payload need not be kept for its header.
     pub fn can_read_later(shard: &Shard) -> bool {
-        shard.record().is_some_and(Record::is_seekable) && local_path(shard).is_some()
+        let is_plain = |record: &Record| record.is_seekable() && record.compression().is_none();
+        shard.record().is_some_and(is_plain) && local_path(shard).is_some()
     }
 
     /// `chosen` are the indexes of the samples to give, unless all are wanted. The entries hold the payloads

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant, SystemTime};
 
 use wds_core::manifest::Record;
 use wds_core::source::{Location, Surroundings};
-use wds_core::survey::{Outline, Survey};
+use wds_core::survey::{Outline, SPACING, Survey};
 use wds_core::{
     Class, Counters, Error, Kind, Manifest, Options, Result, Shard, ShardList, Warning,
 };
@@ -125,6 +125,7 @@ pub fn index(
     if done.shards == 0 {
         return Err(none_read());
     }
+    check_seekable(&file.manifest, options)?;
     save(&file.manifest, &path, true)?;
     storage.discard(&checkpoint);
     file.tidy();
@@ -174,7 +175,23 @@ pub fn join_indexed(
     if listed.is_empty() {
         return Err(none_read());
     }
+    check_seekable(&file.manifest, options)?;
     storage.write(file.path(), &file.manifest.to_json(true), true)
+}
+
+/// Single shards that cannot seek get a warning. If none can, the wish has come to nothing.
+fn check_seekable(manifest: &Manifest, options: &Options) -> Result<()> {
+    let mut compressed =
+        manifest.records().iter().filter(|it| it.compression().is_some()).peekable();
+    if !options.seekable || compressed.peek().is_none() || compressed.any(Record::is_seekable) {
+        return Ok(());
+    }
+    let problem = "none of the compressed shards can be made seekable";
+    Err(Error::new(
+        Kind::Unsupported,
+        problem,
+        "Write them again as files, with `wds repack --seekable`",
+    ))
 }
 
 fn none_read() -> Error {
@@ -189,11 +206,14 @@ fn index_shard(
     folder: &OffsetsFolder,
     options: &Options,
 ) -> Result<(Option<Record>, Option<Outline>)> {
-    if let Some(indexed) = known.unchanged(&shard, &surveyor.storage) {
+    if let Some(indexed) = known.unchanged(&shard, options.seekable, &surveyor.storage) {
         surveyor.observer.advance(indexed.record.size().unwrap_or(0));
         return Ok((Some(folder.store(&indexed)?), None));
     }
-    let outline = surveyor.outline(Survey::new(shard, options)?);
+    let wants_points = options.seekable || known.has_seek_points(&shard);
+    let survey = Survey::new(shard, options)?;
+    let outline =
+        surveyor.outline(if wants_points { survey.finding_seek_points(SPACING) } else { survey });
     let is_read =
         outline.warnings().iter().all(|warning| warning.cause().kind().class() != Class::Io);
     let indexed = outline.indexed()?;

@@ -52,9 +52,16 @@ impl Known {
         }
     }
 
-    pub fn unchanged(&self, shard: &Shard, storage: &Storage) -> Option<Indexed> {
+    /// Such a shard keeps its seek points when it is read again. Without them the order would change.
+    pub fn has_seek_points(&self, shard: &Shard) -> bool {
+        let entry = self.0.get(&identity(shard.url()));
+        entry.is_some_and(|it| it.record.compression().is_some() && it.record.offsets().is_some())
+    }
+
+    pub fn unchanged(&self, shard: &Shard, seekable: bool, storage: &Storage) -> Option<Indexed> {
         let Entry { record, reusable_since } = self.0.get(&identity(shard.url()))?;
-        let made = reusable_since.filter(|_| !record.is_damaged())?;
+        let lacks_points = seekable && record.compression().is_some() && record.offsets().is_none();
+        let made = reusable_since.filter(|_| !record.is_damaged() && !lacks_points)?;
         if let Some(path) = local_path(shard) {
             let metadata =
                 local_metadata(shard).filter(|metadata| unix::last_change(metadata) <= made)?;

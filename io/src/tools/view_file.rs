@@ -135,7 +135,7 @@ impl Companion {
     pub fn finish(mut self) -> Result<Record> {
         self.flush()?;
         self.encoder.finish(&mut |bytes| self.target.write(bytes))?;
-        let indexed = self.encoder.index(&self.path, &self.target.written, None);
+        let indexed = self.encoder.index(&self.path, &self.target.written, None, &[]);
         self.target.commit(true).map_err(|error| error.in_shard(&self.path))?;
         let address = self.folder.address_of(&offsets::file_name(&indexed.record));
         self.folder.write(&address, &indexed.offsets.unwrap_or_default())?;

@@ -141,7 +141,11 @@ impl Writer {
             (path, ..) => Some(path.to_owned()),
         };
         let idle = options.idle_among(&[
-            (format.is_none(), &["compression_level"], "on shards that are not compressed"),
+            (
+                format.is_none(),
+                &["compression_level", "seekable"],
+                "on shards that are not compressed",
+            ),
             (!pattern.is_numbered(), &["first_shard"], "on a name without a number"),
             (manifest.is_none(), &["listed_as"], "without a manifest"),
         ]);

@@ -16,6 +16,7 @@ pub(super) struct OpenShard {
     pub encoder: Encoder,
     blocks: Blocks,
     format: Option<Format>,
+    is_seekable: bool,
 }
 
 struct Blocks {
@@ -54,7 +55,13 @@ impl OpenShard {
         }
         let blocks =
             Blocks { target, filling: Vec::with_capacity(Compressor::BLOCK_SIZE), packing };
-        Ok(Self { address, encoder: Encoder::new(options), blocks, format })
+        Ok(Self {
+            address,
+            encoder: Encoder::new(options),
+            blocks,
+            format,
+            is_seekable: options.seekable && format.is_some(),
+        })
     }
 
     /// Whether the file is sure to stay within the limit with so many more plain bytes. Compressed
@@ -74,17 +81,27 @@ impl OpenShard {
 
     #[inline]
     pub fn write(&mut self, key: &[u8], fields: &[NewField]) -> Result<()> {
-        self.encoder.write(key, fields, &mut |bytes| self.blocks.push(bytes))
+        self.encoder.write(key, fields, &mut |bytes| self.blocks.push(bytes))?;
+        if self.is_seekable && self.blocks.filling.len() >= Compressor::SEEKABLE_BLOCK_SIZE {
+            self.blocks.flush()?;
+        }
+        Ok(())
     }
 
     /// `listed_as` is the address for the record.
     pub fn finish(self, listed_as: &str, overwrite: bool) -> Result<Indexed> {
-        let Self { mut encoder, mut blocks, format, .. } = self;
+        let Self { mut encoder, mut blocks, format, is_seekable, .. } = self;
+        if is_seekable {
+            // Even a small zstd shard then has two frames, and can be indexed again.
+            blocks.flush()?;
+        }
         encoder.finish(&mut |bytes| blocks.push(bytes))?;
         blocks.flush()?;
         blocks.drain()?;
-        blocks.packing.map_or(Ok(()), |packing| blocks.target.write(&packing.seam.end()))?;
-        let indexed = encoder.index(listed_as, &blocks.target.written, format);
+        let seam = blocks.packing.map(|packing| packing.seam);
+        seam.iter().try_for_each(|seam| blocks.target.write(&seam.end()))?;
+        let points = seam.as_ref().filter(|_| is_seekable).map_or(&[][..], Seam::points);
+        let indexed = encoder.index(listed_as, &blocks.target.written, format, points);
         blocks.target.commit(overwrite).map(|()| indexed)
     }
 }

@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 use std::mem;
+use std::ops::Range;
 use std::sync::Arc;
 
 use super::kept::KeptNumbers;
@@ -10,6 +11,7 @@ use super::picker::Picker;
 use super::ranges::{LARGEST_GAP, LARGEST_LOCAL_GAP};
 use super::slots::{Slot, Slots};
 use super::ticket::Ticket;
+use crate::compress::{SPACING, SeekPoint};
 use crate::group::{Item, Rules, Span};
 use crate::loader::notes::Notes;
 use crate::loader::picks::Pick;
@@ -52,12 +54,29 @@ pub(super) struct Fetch {
     end: Option<Result<u64>>,
 }
 
-/// The samples that a selection spans.
+/// The samples that a selection or a range of a compressed shard spans.
 struct Runs {
     first: u64,
     offsets: Vec<u64>,
-    /// The index in the shard after the run that is being read.
-    end: u64,
+    points: Vec<SeekPoint>,
+    /// The indexes in the shard of the run that is being read.
+    current: Range<u64>,
+}
+
+impl Runs {
+    /// The run has ended after so many of the shard's samples. If damage has cut it short, the rest gets
+    /// another from the next seek point on, so that what is lost does not depend on where reads end.
+    fn end_at(&mut self, met: u64) {
+        let Range { start, end } = self.current;
+        if self.points.is_empty() || met >= end {
+            return;
+        }
+        let begin = self.offsets[(start - self.first) as usize];
+        let next_point =
+            self.points.iter().find(|point| point.plain > begin).map_or(u64::MAX, |it| it.plain);
+        let past_point = self.first + self.offsets.partition_point(|it| *it < next_point) as u64;
+        self.current.end = if met > start { met } else { past_point.min(end) };
+    }
 }
 
 impl Fetch {
@@ -101,6 +120,14 @@ impl Fetch {
         !self.has_started || self.ticket.is_waiting()
     }
 
+    /// Whether it had better not start yet, because an earlier fetch is reading a file that it needs too.
+    pub fn can_share_with(&self, earlier: &Self) -> bool {
+        !self.has_started
+            && !self.locator.is_stream
+            && self.locator.file_number == earlier.locator.file_number
+            && earlier.locator.is_fetching_for_all()
+    }
+
     pub fn is_done(&self) -> bool {
         self.wanted.is_empty() && !self.may_go_on
     }
@@ -126,7 +153,12 @@ impl Fetch {
                 helpers.picker.add(self.take_picks(first, &offsets));
             }
             Step::Range(first, offsets, None) if self.locator.has_selection() => {
-                self.runs = Some(Runs { first, offsets, end: first });
+                self.runs =
+                    Some(Runs { first, offsets, points: Vec::new(), current: first..first });
+                self.offer_run(id, &helpers.rules);
+            }
+            Step::Compressed(first, offsets, points) => {
+                self.runs = Some(Runs { first, offsets, points, current: first..first });
                 self.offer_run(id, &helpers.rules);
             }
             Step::Range(first, offsets, fault) => {
@@ -183,7 +215,11 @@ impl Fetch {
     fn offer_run(&mut self, id: ReadId, rules: &Arc<Rules>) {
         let Some(mut runs) = self.runs.take() else { return };
         let is_local = matches!(self.locator.shard.location(), Location::Path(_));
-        let largest_gap = if is_local { LARGEST_LOCAL_GAP } else { LARGEST_GAP };
+        let largest_gap = match (runs.points.is_empty(), is_local) {
+            (false, _) => SPACING,
+            (_, true) => LARGEST_LOCAL_GAP,
+            (_, false) => LARGEST_GAP,
+        };
         let (place, mut wanted) = (|index: u64| (index - runs.first) as usize, Vec::new());
         for index in self.indexes() {
             let gap = |last: &u64| runs.offsets[place(index)] - runs.offsets[place(last + 1)];
@@ -194,15 +230,15 @@ impl Fetch {
         }
         let Some((&first, &last)) = wanted.first().zip(wanted.last()) else { return };
         let offsets = runs.offsets[place(first)..=place(last + 1)].to_vec();
-        runs.end = last + 1;
+        runs.current = first..last + 1;
         self.runs = Some(runs);
         self.offer_parser(id, Span::Samples { first, offsets, wanted }, None, rules);
     }
 
     fn offer_parser(&mut self, id: ReadId, span: Span, fault: Option<Error>, rules: &Arc<Rules>) {
-        let (shard, bytes) = (self.locator.shard.clone(), span.bytes());
+        let shard = self.locator.shard.clone();
         let mut parser = Parser::with_rules(shard.clone(), rules.clone());
-        parser.confine_to(span);
+        let bytes = parser.seek(span, self.runs.as_ref().map_or(&[], |runs| &runs.points));
         fault.into_iter().for_each(|fault| parser.fail(fault));
         self.ticket.offer(id, shard, bytes, Task::Parse(Box::new(parser)));
     }
@@ -255,7 +291,9 @@ impl Fetch {
                     None
                 }
                 (Some((sample, _)), _) if sample.index_in_shard() > index => Some(Slot::Skipped),
-                (_, Some(Ok(_))) if self.runs.as_ref().is_some_and(|runs| index >= runs.end) => {
+                (_, Some(Ok(_)))
+                    if self.runs.as_ref().is_some_and(|runs| index >= runs.current.end) =>
+                {
                     break;
                 }
                 (_, Some(Ok(_))) if self.is_unopened && !self.has_met_sample => {
@@ -299,7 +337,13 @@ impl Fetch {
                 notes.warnings.push(warning);
             }
             Some(Item::Failed(error)) => self.end = Some(Err(error)),
-            Some(Item::End { samples }) => self.end = Some(Ok(samples)),
+            Some(Item::End { samples }) => {
+                self.runs
+                    .iter_mut()
+                    .filter(|_| !self.is_unopened)
+                    .for_each(|runs| runs.end_at(samples));
+                self.end = Some(Ok(samples));
+            }
             None => return false,
         }
         true

@@ -5,13 +5,16 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::kept::KeptNumbers;
+use crate::compress::SeekPoint;
 use crate::group::Span;
 use crate::loader::notes::Notes;
 use crate::loader::read::Lookup;
-use crate::manifest::{Checksummer, Record, SideFile, offsets};
+use crate::manifest::offsets::{self, Offsets};
+use crate::manifest::{Checksummer, Record, SideFile};
 use crate::{Error, Kind, Result, Shard};
 
-/// Takes up to three small reads, one after another: a view's selection, the offsets, and the shard's head.
+/// Takes up to three small reads, one after another: a view's selection, the offsets, and then the shard's
+/// head, or its seek points if it is compressed.
 ///
 /// ```text
 /// let mut step = locator.start(samples, kept);
@@ -36,7 +39,9 @@ enum Asked {
     Selection(Range<u64>),
     Offsets(Range<u64>),
     /// With the offsets from some sample on, which wait for the verdict.
-    Head(u64, Vec<u64>),
+    Head(u64, Offsets),
+    /// With the offsets of just the wanted samples.
+    Points(Offsets),
 }
 
 pub(super) enum Step {
@@ -46,6 +51,8 @@ pub(super) enum Step {
     Stream(Span),
     /// The samples from this one on begin at these offsets. With an error, the shard is another one.
     Range(u64, Vec<u64>, Option<Error>),
+    /// The same in a compressed shard.
+    Compressed(u64, Vec<u64>, Vec<SeekPoint>),
     /// Never skipped: the samples are whole, and it is the index that needs mending.
     Failed(Error),
 }
@@ -75,6 +82,24 @@ impl Locator {
         self.chosen.is_some()
     }
 
+    /// Whether it is reading a whole file that others could then share.
+    pub fn is_fetching_for_all(&self) -> bool {
+        let Some(record) = self.shard.record() else { return false };
+        match &self.asked {
+            Asked::Selection(asked) => *asked == (0..record.samples()),
+            Asked::Offsets(asked) => {
+                *asked == (0..record.stored_samples()) && *asked != self.samples
+            }
+            Asked::Head(_, offsets) => self.has_all(offsets),
+            Asked::Points(_) | Asked::Nothing => false,
+        }
+    }
+
+    fn has_all(&self, offsets: &Offsets) -> bool {
+        let count = self.shard.record().map_or(0, Record::stored_samples);
+        offsets.plain.len() as u64 == count + 1 && self.samples != (0..count)
+    }
+
     pub fn start(&mut self, samples: Range<u64>, kept: &KeptNumbers) -> Step {
         self.samples = samples;
         let shard = self.shard.clone();
@@ -86,7 +111,7 @@ impl Locator {
             // Later windows may want any of the rest.
             self.samples.end = count;
         }
-        if let Some(indexes) = kept.get(self.selection_number()) {
+        if let Some(indexes) = kept.selection(self.file_number) {
             return self.choose(0, indexes, kept);
         }
         let size = SideFile::size(count);
@@ -112,7 +137,7 @@ impl Locator {
                     let indexes = indexes.ok_or_else(|| file.unfit())?;
                     let step = self.choose(asked.start, &indexes, kept);
                     if asked == (0..count) && kept.has_room_for(SideFile::size(count)) {
-                        kept.keep(self.selection_number(), indexes);
+                        kept.keep_selection(self.file_number, indexes);
                     }
                     Ok(step)
                 })
@@ -124,17 +149,12 @@ impl Locator {
                 let fault = self.judge_head(record, lookup, notes).err();
                 Ok(self.use_offsets(first, offsets, fault, kept))
             }
+            (Asked::Points(offsets), _) => found(lookup, record.offsets().unwrap_or_default())
+                .and_then(|bytes| offsets.points(record, bytes))
+                .map(|points| Step::Compressed(self.samples.start, offsets.plain, points)),
             _ => Ok(Step::Stream(Span::From(0))),
         };
         step.unwrap_or_else(Step::Failed)
-    }
-
-    fn selection_number(&self) -> u64 {
-        2 * self.file_number + 1
-    }
-
-    fn offsets_number(&self) -> u64 {
-        2 * self.file_number
     }
 
     /// `indexes` are those of the view's samples from `first` on.
@@ -147,33 +167,36 @@ impl Locator {
     }
 
     fn find_offsets(&mut self, kept: &KeptNumbers) -> Step {
-        let record = self.shard.record().filter(|_| !self.is_stream);
+        let shard = self.shard.clone();
+        let record = shard.record().filter(|_| !self.is_stream);
         let Some((record, file)) = record.and_then(|it| Some((it, it.offsets()?))) else {
             let chosen = self.chosen.as_ref().map(|(_, chosen)| Span::Chosen(chosen.clone()));
             return Step::Stream(chosen.unwrap_or(Span::From(self.samples.start)));
         };
-        if let Some(offsets) = kept.get(self.offsets_number()) {
+        if let Some(offsets) = kept.offsets(self.file_number) {
             return self.range(0, offsets, None);
         }
-        let size = offsets::file_size(record);
-        let asked =
-            if kept.has_room_for(size) { 0..record.stored_samples() } else { self.samples.clone() };
+        let takes_all = kept.has_room_for(offsets::numbers_end(record));
+        let asked = if takes_all { 0..record.stored_samples() } else { self.samples.clone() };
         let bytes = offsets::place_of(record, &asked);
         self.asked = Asked::Offsets(asked);
-        Step::Look(Arc::new(Shard::new(file)), bytes, size)
+        Step::Look(Arc::new(Shard::new(file)), bytes, offsets::file_size(record))
     }
 
     /// Asks for the shard's first bytes, unless they are known to be right. Nothing in a range from its
-    /// middle would show that another shard of the same size has taken its place.
+    /// middle would show that another shard of the same size has taken its place, unless seek points vouch for it.
     fn check_head(
         &mut self,
         first: u64,
-        offsets: Vec<u64>,
+        offsets: Offsets,
         kept: &mut KeptNumbers,
         notes: &Notes,
     ) -> Step {
         let is_checked = notes.checked_heads.get(self.file_number as usize) == Some(&true);
-        let record = self.shard.record().filter(|it| it.checksums().is_some() && !is_checked);
+        let record = self
+            .shard
+            .record()
+            .filter(|it| it.checksums().is_some() && it.compression().is_none() && !is_checked);
         let Some(size) = record.and_then(Record::size) else {
             return self.use_offsets(first, offsets, None, kept);
         };
@@ -197,34 +220,32 @@ impl Locator {
     }
 
     fn use_offsets(
-        &self,
+        &mut self,
         first: u64,
-        offsets: Vec<u64>,
+        offsets: Offsets,
         fault: Option<Error>,
         kept: &mut KeptNumbers,
     ) -> Step {
-        let size = self.shard.record().map_or(0, offsets::file_size);
-        let count = self.shard.record().map_or(0, Record::stored_samples);
+        let size = self.shard.record().map_or(0, offsets::numbers_end);
         // Later reads that find kept offsets do not look at the head again.
-        let is_worth_keeping = fault.is_none()
-            && offsets.len() as u64 == count + 1
-            && self.samples != (0..count)
-            && kept.has_room_for(size);
+        let is_worth_keeping = fault.is_none() && self.has_all(&offsets) && kept.has_room_for(size);
         let step = self.range(first, &offsets, fault);
         if is_worth_keeping {
-            kept.keep(self.offsets_number(), offsets);
+            kept.keep_offsets(self.file_number, offsets);
         }
         step
     }
 
     /// `offsets` are those of the samples from `first` on.
-    fn range(&self, first: u64, offsets: &[u64], fault: Option<Error>) -> Step {
+    fn range(&mut self, first: u64, offsets: &Offsets, fault: Option<Error>) -> Step {
         let Range { start, end } = self.samples;
-        Step::Range(
-            start,
-            offsets[(start - first) as usize..=(end - first) as usize].to_vec(),
-            fault,
-        )
+        let own = offsets.part(start - first..end - first);
+        let Some((record, bytes)) = self.shard.record().zip(own.place_of_points()) else {
+            return Step::Range(start, own.plain, fault);
+        };
+        let file = Arc::new(Shard::new(record.offsets().unwrap_or_default()));
+        self.asked = Asked::Points(own);
+        Step::Look(file, bytes, offsets::file_size(record))
     }
 }
 

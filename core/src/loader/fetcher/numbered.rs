@@ -163,10 +163,13 @@ impl NumberedFetcher {
                     .filter(goes_on)
                     .inspect(|_| _ = earlier.remove(&file));
                 if continued.is_none() && self.reads_by_range(&shard, layer, &group) {
-                    if self.helpers.rules.options.verify_checksums {
+                    // Seek points have checksums of their own.
+                    if self.helpers.rules.options.verify_checksums && !is_compressed(&shard) {
                         notes.warnings.push(unverified());
                     }
-                    for range in group.ranges(size_of_file(&shard), largest_gap) {
+                    for range in
+                        group.ranges(size_of_tar(&shard), is_compressed(&shard), largest_gap)
+                    {
                         let id = self.fetches.add(Fetch::new(shard.clone(), file, false));
                         self.want(id, (samples.start, layer), range, false, notes);
                     }
@@ -212,9 +215,11 @@ impl NumberedFetcher {
         };
         // Past damage that is skipped, only offsets tell which sample is which.
         let needs_offsets = on_error == OnError::Skip
+            // Its ranges are decompressed on several threads.
+            || record.compression().is_some()
             || layer > 0
             || record.selection().is_some()
-            || self.helpers.picker.wants(shard, group.count(), size_of_file(shard));
+            || self.helpers.picker.wants(shard, group.count(), size_of_tar(shard));
         let is_whole = group.wants_all()
             || (self.stored_run.start <= group.samples.start
                 && group.samples.end <= self.stored_run.end);
@@ -357,6 +362,11 @@ impl NumberedFetcher {
     fn prepare_next(&mut self) -> Option<ReadId> {
         loop {
             let id = self.fetches.first_waiting()?;
+            let (fetch, earlier) = (self.fetches.get(id)?, self.fetches.iter());
+            if earlier.take_while(|(other, _)| *other < id).any(|(_, it)| fetch.can_share_with(it))
+            {
+                return None;
+            }
             self.fetches.get_mut(id)?.prepare(id, &mut self.helpers);
             if self.fetches.settle(id) {
                 return Some(id);
@@ -495,8 +505,12 @@ impl Fetcher for NumberedFetcher {
     }
 }
 
-fn size_of_file(shard: &Shard) -> u64 {
-    shard.record().and_then(|record| record.size()).unwrap_or(0)
+fn size_of_tar(shard: &Shard) -> u64 {
+    shard.record().and_then(Record::decompressed_size).unwrap_or(0)
+}
+
+fn is_compressed(shard: &Shard) -> bool {
+    shard.record().and_then(Record::compression).is_some()
 }
 
 /// It names no shard, so that it is reported once.

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use crate::compact::sorted;
+use crate::compress::SPACING;
 use crate::plan::Census;
 
 /// Reading so many bytes that nobody wants costs about as much as a second read.
@@ -11,6 +12,8 @@ pub(super) const LARGEST_GAP: u64 = 64 << 10;
 pub(super) const LARGEST_LOCAL_GAP: u64 = 8 << 10;
 /// Longer ranges are cut, so that several threads can parse them.
 const LARGEST_RANGE: u64 = 16 << 20;
+/// The same for a compressed shard, whose ranges take longer. This one's memory is still leased at once.
+const LARGEST_DECOMPRESSED_RANGE: u64 = 7 << 19;
 
 /// A sample's number, and the slot that waits for it.
 pub(super) type Wanted = (u64, u64);
@@ -54,11 +57,15 @@ impl<'a> InShard<'a> {
         self.wanted.chunk_by(|one, next| one.0 == next.0).count() as u64 == self.count()
     }
 
-    /// Joins samples over gaps of up to `largest_gap`, in a shard of `size` bytes.
-    pub fn ranges(&self, size: u64, largest_gap: u64) -> Vec<&'a [Wanted]> {
+    /// Joins samples over gaps of up to `largest_gap`, in a tar of `size` bytes. If it is compressed, a second read
+    /// would decompress a short gap all the same.
+    pub fn ranges(&self, size: u64, is_compressed: bool, largest_gap: u64) -> Vec<&'a [Wanted]> {
         let sample_size = (size / self.count()).max(1);
-        let largest_gap = largest_gap.min(LARGEST_GAP / sample_size);
-        let (longest, mut ranges) = ((LARGEST_RANGE / sample_size).max(1), Vec::new());
+        let (largest_gap, longest) = match is_compressed {
+            true => (SPACING / 2 / sample_size, LARGEST_DECOMPRESSED_RANGE),
+            false => (largest_gap.min(LARGEST_GAP / sample_size), LARGEST_RANGE),
+        };
+        let (longest, mut ranges) = ((longest / sample_size).max(1), Vec::new());
         for mut run in self.wanted.chunk_by(|one, next| next.0 - one.0 <= largest_gap + 1) {
             while let Some((first, _)) = run.first() {
                 let (range, rest) =

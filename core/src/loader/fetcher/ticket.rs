@@ -52,7 +52,7 @@ impl Ticket {
 
     /// What the waiting read would lease at once. Longer ones lease as they go.
     pub fn price(&self) -> u64 {
-        let length = self.waiting.as_ref().and_then(Read::length);
+        let length = self.waiting.as_ref().and_then(Read::size_in_memory);
         length.filter(|length| *length <= LARGEST_PREPAID).unwrap_or(0)
     }
 
