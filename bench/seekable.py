@@ -23,7 +23,7 @@ def seekable(text: Workload, gzipped: Workload, programs: Programs) -> None:
         kinds = {"gzip, indexed afterwards": indexed}
         for name, suffix in ("gzip", "gz"), ("zstd", "zst"):
             for way, flags in ("usual", []), ("seekable", ["--seekable"]):
-                output = ["-o", folder / name / way / f"%d.tar.{suffix}", "--max-count=12500"]
+                output: Command = ["-o", folder / name / way / f"%d.tar.{suffix}", "--max-count=12500"]
                 run([programs.wds, "repack", plain, *output, *flags])
             kinds[f"{name}, written seekable"] = folder / name / "seekable/manifest.json"
 

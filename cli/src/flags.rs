@@ -42,6 +42,7 @@ impl<const GROUPS: u8> Flags<GROUPS> {
                 (Topic::Reading, "on_error" | "key_cut") => (READING | WRITING, "Reading"),
                 (Topic::Reading, _) => (READING, "Reading"),
                 (Topic::Writing, _) => (WRITING, "Writing"),
+                (Topic::Access, "servers") => (ORDER, "Servers and commands"),
                 (Topic::Access, "retries" | "retry_timeout" | "stall_timeout" | "anonymous") => {
                     (READING | WRITING, "Servers and commands")
                 }

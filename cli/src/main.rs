@@ -9,6 +9,7 @@ mod epoch;
 mod extract;
 mod flag_names;
 mod flags;
+mod hosts;
 mod index;
 mod info;
 mod ls;
@@ -18,6 +19,7 @@ mod progress;
 mod repack;
 mod report;
 mod saved;
+mod serve;
 mod view;
 #[cfg(feature = "views")]
 mod views;
@@ -54,6 +56,7 @@ enum Command {
     #[command(flatten)]
     Views(views::Command),
     View(view::View),
+    Serve(serve::Serve),
     /// Print the script that completes wds commands in a shell.
     Completions {
         shell: clap_complete::Shell,
@@ -76,6 +79,7 @@ fn run(command: Command) -> Outcome {
         #[cfg(feature = "views")]
         Command::Views(command) => command.run(),
         Command::View(view) => view.run(),
+        Command::Serve(serve) => serve.run(),
         Command::Completions { shell } => print_completions(shell),
     }
 }

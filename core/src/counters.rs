@@ -14,6 +14,12 @@ macro_rules! counters {
                 [$((stringify!($name), self.$name),)*].into_iter()
             }
 
+            /// The inverse of `iter`.
+            #[cfg(feature = "native")]
+            pub(crate) fn named(value_of: impl Fn(&str) -> u64) -> Self {
+                Self { $($name: value_of(stringify!($name)),)* }
+            }
+
             /// Adds the totals of other work.
             #[doc(hidden)]
             pub fn add(&mut self, other: &Self) {

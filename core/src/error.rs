@@ -78,6 +78,8 @@ kinds! {
     DoubtfulColumn = "doubtful_column", Usage;
     /// The launcher's variables may not mean what they seem to.
     Launcher = "launcher", Usage;
+    /// A loader node has another dataset or another version.
+    OtherServer = "other_server", Usage;
     /// A shard does not exist.
     NotFound = "not_found", Io;
     /// A `pipe:` command did not succeed.
@@ -92,6 +94,8 @@ kinds! {
     NoRanges = "no_ranges", Io;
     /// A server or a command keeps failing, and wds is still trying.
     Outage = "outage", Io;
+    /// A loader node has no room for another request.
+    Busy = "busy", Io;
     /// The cache cannot be written.
     CacheUnusable = "cache_unusable", Io;
     /// An entry of the cache was damaged.
@@ -240,6 +244,11 @@ impl Error {
     pub(crate) fn after_member(mut self, name: &[u8]) -> Self {
         self.0.after_member = self.0.member.is_none();
         self.in_member(name)
+    }
+
+    #[cfg(feature = "native")]
+    pub(crate) fn lies_after_member(&self) -> bool {
+        self.0.after_member
     }
 
     /// For bytes that wds put together itself, in which an offset would mean nothing to the user.

@@ -34,6 +34,9 @@ mod layout;
 mod loader;
 mod location;
 pub mod manifest;
+#[cfg(feature = "native")]
+#[doc(hidden)]
+pub mod nodes;
 pub mod options;
 mod order;
 mod parser;

@@ -70,6 +70,11 @@ impl Tensor {
     pub fn data(&self) -> &[u8] {
         &self.data
     }
+
+    #[cfg(feature = "native")]
+    pub(crate) fn shared_data(&self) -> Bytes {
+        self.data.clone()
+    }
 }
 
 impl fmt::Debug for Tensor {

@@ -66,10 +66,14 @@ impl Delivery {
             }
             self.leases.extend([payloads, lease]);
             taken += batch.memory().max(1);
-            let batch = self.typed(batch);
-            self.batches.push_back(batch);
+            self.push(batch);
         }
         Ok(())
+    }
+
+    pub fn push(&mut self, batch: Batch) {
+        let batch = self.typed(batch);
+        self.batches.push_back(batch);
     }
 
     /// Gives an empty batch the types and axes of the one before it. Packed rows stay, as padding.

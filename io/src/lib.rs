@@ -26,13 +26,16 @@ mod local;
 mod manifest_file;
 mod measures;
 mod meters;
+mod node;
 mod pool;
 mod prefetch;
 mod random_access;
+mod recipient;
 #[cfg_attr(not(feature = "http"), path = "remote/absent.rs")]
 mod remote;
 mod resources;
 mod retry;
+mod served;
 mod source;
 mod staged;
 mod storage;
@@ -52,6 +55,8 @@ pub use local::Local;
 pub use measures::with_measures;
 #[doc(hidden)]
 pub use meters::report_outages_to;
+#[doc(hidden)]
+pub use node::{Node, Task};
 #[doc(hidden)]
 pub use random_access::{Part, RandomAccess};
 pub use storage::Storage;

@@ -23,6 +23,7 @@ use crate::measures::MeasureFiles;
 use crate::pool::TensorPool;
 use crate::prefetch::prefetch;
 use crate::resources::{self, Work, thread_count};
+use crate::served::Served;
 use crate::unix::{self, Process};
 use crate::{Local, Storage};
 
@@ -38,6 +39,8 @@ pub struct Loader {
     driver: Arc<Driver>,
     /// Until reading starts.
     decoder: Option<Decoder>,
+    /// With the option `servers`, all batches come from there, and the driver never starts.
+    served: Option<Served>,
     has_worker: bool,
     /// Whether the caller's thread reads whenever it would otherwise wait.
     helps: bool,
@@ -98,25 +101,33 @@ impl Loader {
         let options = options.with_environment(&Local)?;
         let mut undecoded = options.clone();
         undecoded.decode.clear();
-        let picking = match &storage.host {
-            Some(host) if host.has_cache() => Picking::FromAnywhere,
-            None if has_near_files(&shards) => Picking::FromFiles,
-            _ => Picking::ToSaveMemory,
-        };
-        // Manifests that disagree are warned of, and then name no class.
-        let classes = shards.classes().unwrap_or_default().to_vec();
         let canceller = Canceller::default();
         let shards =
             MeasureFiles::add_to(shards, &options, storage.host.clone(), canceller.clone());
-        let mut machine =
+        let served = Served::if_asked(&shards, &options, &storage)?;
+        let picking = picking_for(&shards, &storage);
+        let machine =
             wds_core::Loader::picking(shards, &undecoded, picking, resources::most_memory())?;
+        let mut loader = Self::driving(machine, &options, storage.into(), canceller)?;
+        loader.served = served;
+        Ok(loader)
+    }
+
+    pub(crate) fn driving(
+        mut machine: wds_core::Loader,
+        options: &Options,
+        storage: Arc<Storage>,
+        canceller: Canceller,
+    ) -> Result<Self> {
         let mut decoder =
-            Decoder::new(&options, TensorPool::new(machine.budget()), machine.budget())?;
-        decoder.set_classes(&classes)?;
+            Decoder::new(options, TensorPool::new(machine.budget()), machine.budget())?;
+        // Manifests that disagree are warned of, and then name no class.
+        decoder.set_classes(machine.shards().classes().unwrap_or_default())?;
         Ok(Self {
             decoder: Some(decoder),
             warnings: std::iter::from_fn(|| machine.next_warning()).collect(),
             driver: Driver::new(machine, storage),
+            served: None,
             has_worker: false,
             helps: false,
             owner: Process::current(),
@@ -140,6 +151,7 @@ impl Loader {
         &mut self,
         map: impl Fn(&Sample, &mut Edit) -> Result<()> + Send + Sync + 'static,
     ) -> Result<()> {
+        self.refuse_if_served("maps and filters cannot run", "Apply them to the batches, filter with `wds select`")?;
         self.unstarted_decoder().map(|decoder| decoder.add_map(Box::new(map)))
     }
 
@@ -158,7 +170,11 @@ impl Loader {
 
     /// Takes the memory of tensors from `allocator`, and recycles none. This must come before the first batch.
     pub fn set_allocator(&mut self, allocator: impl Allocator + 'static) -> Result<()> {
-        self.unstarted_decoder().map(|decoder| decoder.set_allocator(Arc::new(allocator)))
+        self.share_allocator(Arc::new(allocator))
+    }
+
+    pub(crate) fn share_allocator(&mut self, allocator: Arc<dyn Allocator>) -> Result<()> {
+        self.unstarted_decoder().map(|decoder| decoder.set_allocator(allocator))
     }
 
     /// What the allocator will be asked for: an entry for each tensor of a batch. It needs the option
@@ -174,8 +190,14 @@ impl Loader {
         self.canceller.clone()
     }
 
+    fn refuse_if_served(&self, what: &str, remedy: &str) -> Result<()> {
+        let refusal = |_| Error::usage(format!("{what} on a server"), format!("{remedy}, or leave `servers` out"));
+        self.served.as_ref().map(refusal).map_or(Ok(()), Err)
+    }
+
     fn unstarted_decoder(&mut self) -> Result<&mut Decoder> {
-        self.decoder.as_mut().ok_or_else(|| {
+        let is_asking = self.served.as_ref().is_some_and(Served::has_begun);
+        self.decoder.as_mut().filter(|_| !is_asking).ok_or_else(|| {
             Error::usage("reading has begun", "Set maps and the allocator before the first batch")
         })
     }
@@ -229,6 +251,7 @@ impl Loader {
     #[cold]
     fn give_up(&mut self) -> Error {
         self.delivery.clear();
+        self.served.iter_mut().for_each(Served::abandon);
         let mut schedule = self.driver.lock();
         let error = self.delivery.fail(self.canceller.report(), &self.driver, &mut schedule);
         self.driver.abandon_reads(&mut schedule);
@@ -243,6 +266,11 @@ impl Loader {
 
     /// Returns whether the epoch is over.
     fn wait_for_batches(&mut self, deadline: Option<Instant>) -> Result<bool> {
+        if let Some((served, decoder)) = self.served.as_mut().zip(self.decoder.as_ref()) {
+            let outcome = served.wait((&self.driver, decoder), &mut self.delivery, deadline, &self.canceller);
+            take_warnings(&mut self.driver.lock(), &mut self.warnings);
+            return outcome;
+        }
         self.start()?;
         let (driver, is_decoding) = (&self.driver, self.driver.decoding.get().is_some());
         let mut schedule = driver.lock();
@@ -307,14 +335,18 @@ impl Loader {
 
     /// Goes to the start of an epoch, from anywhere, an error included.
     pub fn start_epoch(&mut self, epoch: u64) -> Result<()> {
-        self.go_to(|machine| machine.start_epoch(epoch))
+        self.go_to(|machine| machine.start_epoch(epoch))?;
+        self.served.iter_mut().for_each(|served| served.restart(None));
+        Ok(())
     }
 
     /// Goes to where a [`state`](Self::state) was taken, in that state's epoch. With a manifest, it
     /// seeks, and the numbers of ranks and workers and the batch size may have changed. Without, it
     /// reads the epoch again up to there. If the state is refused, nothing changes.
     pub fn resume(&mut self, state: &[u8]) -> Result<()> {
-        self.go_to(|machine| machine.resume(state))
+        self.go_to(|machine| machine.resume(state))?;
+        self.served.iter_mut().for_each(|served| served.restart(Some(state)));
+        Ok(())
     }
 
     fn go_to(&mut self, place: impl FnOnce(&mut wds_core::Loader) -> Result<()>) -> Result<()> {
@@ -399,7 +431,7 @@ impl Loader {
     pub fn request(&mut self, samples: &[u64]) -> Result<()> {
         self.check_process()?;
         if !self.serves_requests {
-            return self.go_to(|machine| machine.request(samples));
+            return self.go_to_requests(|machine| machine.request(samples));
         }
         self.driver.lock().machine.request(samples)?;
         self.has_fetched = false;
@@ -408,7 +440,12 @@ impl Loader {
 
     /// Abandons the epoch, earlier requests or an error, and asks for one batch.
     pub fn replace_requests(&mut self, samples: &[u64]) -> Result<()> {
-        self.go_to(|machine| machine.replace_requests(samples))
+        self.go_to_requests(|machine| machine.replace_requests(samples))
+    }
+
+    fn go_to_requests(&mut self, place: impl FnOnce(&mut wds_core::Loader) -> Result<()>) -> Result<()> {
+        self.refuse_if_served("samples cannot be asked for by number", "Use a second loader for them")?;
+        self.go_to(place)
     }
 
     /// The samples with these numbers, now. Batches that were requested and not taken are dropped.
@@ -435,11 +472,16 @@ impl Loader {
     /// The totals since the loader was made.
     pub fn counters(&self) -> Result<Counters> {
         self.check_process()?;
-        let mut counters = self.driver.lock().machine.counters().clone();
+        let mut counters = self.own_counters();
         counters.add(&self.driver.storage.meters.counters());
         (counters.batches, counters.samples) = self.delivered;
         counters.wait_microseconds = self.waited.as_micros() as u64;
         Ok(counters)
+    }
+
+    /// Without those of the storage, which a node's loaders share.
+    pub(crate) fn own_counters(&self) -> Counters {
+        self.driver.lock().machine.counters().clone()
     }
 
     /// The most memory that the budget's ledger has ever shown.
@@ -466,6 +508,14 @@ pub fn needed_memory(
 ) -> Result<(u64, Option<Warning>)> {
     let decoder = Decoder::new(options, Arc::new(Heap), &Budget::new(0))?;
     Ok(plan.needed_memory(has_near_files(shards), decoder.most_in_place_size()))
+}
+
+pub(crate) fn picking_for(shards: &ShardList, storage: &Storage) -> Picking {
+    match &storage.host {
+        Some(host) if host.has_cache() => Picking::FromAnywhere,
+        None if has_near_files(shards) => Picking::FromFiles,
+        _ => Picking::ToSaveMemory,
+    }
 }
 
 /// Whether reading single samples from the shards' files is quick. The first shard stands for all.
@@ -496,10 +546,11 @@ impl Iterator for Loader {
 impl Drop for Loader {
     fn drop(&mut self) {
         if self.owner.is_current() {
+            self.served = None;
             self.driver.stop(!self.canceller.is_cancelled());
         } else {
             // Its locks may be held for ever, and its commands are the parent's.
-            std::mem::forget(self.driver.clone());
+            std::mem::forget((self.driver.clone(), self.served.take()));
         }
     }
 }

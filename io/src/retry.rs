@@ -45,6 +45,11 @@ impl Retries {
         *self = Self { has_progressed: true, ..Self::default() };
     }
 
+    /// The next try comes at once, but the time goes on counting.
+    pub fn skip_pause(&mut self) {
+        (self.used, self.has_progressed) = (0, true);
+    }
+
     /// How long to wait after this failure, unless there is to be no other try. The server has `asked` for a pause.
     pub fn next_pause(
         &mut self,

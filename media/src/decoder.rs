@@ -76,6 +76,11 @@ impl Decoder {
         self.allocator = allocator;
     }
 
+    /// The source of the tensors' memory.
+    pub fn allocator(&self) -> &Arc<dyn Allocator> {
+        &self.allocator
+    }
+
     /// The fields that its columns can come from, each with the name of its decoder.
     pub fn fields(&self) -> impl Iterator<Item = (&str, &'static str)> {
         self.usual_columns().iter().flat_map(|column| {

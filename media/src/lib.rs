@@ -46,6 +46,6 @@ pub use edit::{Edit, Map};
 pub use examiner::{Examined, Examiner};
 pub use filling::Outcome;
 pub use job::{Job, Part, Ran};
-pub use memory::{Allocator, Heap, Memory, copy_of};
+pub use memory::{Allocator, Buffer, Heap, Memory, copy_of};
 #[cfg(feature = "images")]
 pub use shrinker::Shrinker;

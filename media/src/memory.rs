@@ -62,9 +62,10 @@ pub fn copy_of(tensor: &Tensor) -> Result<Tensor> {
 }
 
 /// Memory that has passed the checks.
-pub(crate) struct Buffer(Box<dyn Memory>);
+pub struct Buffer(Box<dyn Memory>);
 
 impl Buffer {
+    /// It may be larger than `size`.
     pub fn new(allocator: &dyn Allocator, size: usize) -> Result<Self> {
         let mut buffer = Self(if size == 0 { Heap.allocate(1) } else { allocator.allocate(size) }?);
         if buffer.bytes().len() < size || !buffer.bytes().as_ptr().addr().is_multiple_of(8) {
@@ -76,10 +77,12 @@ impl Buffer {
         Ok(buffer)
     }
 
+    /// All of it.
     pub fn bytes(&mut self) -> &mut [u8] {
         (*self.0).as_mut()
     }
 
+    /// Its first bytes, which keep it alive.
     pub fn into_bytes(self, length: usize) -> Bytes {
         // An empty slice of it would lose the alignment.
         let mut bytes = Bytes::from_owner(self);

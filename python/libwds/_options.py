@@ -84,6 +84,7 @@ class DatasetOptions(ReadingOptions, OrderOptions, total=False):
     decode: str | Sequence[str]
     max_decoded_size: Size
     prefetch_batches: int
+    servers: str | Sequence[str]
 
 
 class WritingOptions(CommonOptions, total=False):

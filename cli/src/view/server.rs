@@ -17,6 +17,7 @@ use wds_core::{Bytes, Error, Kind, Options, Result};
 use wds_io::RandomAccess;
 
 use super::site::Site;
+use crate::hosts::names_this_machine;
 
 type Response = hyper::Response<Full<Bytes>>;
 
@@ -152,15 +153,6 @@ impl Server {
             .extend(range.parse().ok().map(|range| (header::CONTENT_RANGE, range)));
         Ok(response)
     }
-}
-
-/// Another site can point a name of its own at this machine. Any port will do, so that ssh can
-/// forward one.
-fn names_this_machine(host: &str) -> bool {
-    let is_port = |port: &str| port.parse::<u16>().is_ok();
-    let name =
-        host.rsplit_once(':').filter(|(_, port)| is_port(port)).map_or(host, |(name, _)| name);
-    ["127.0.0.1", "localhost", "[::1]"].iter().any(|own| name.eq_ignore_ascii_case(own))
 }
 
 /// The offset and the length.

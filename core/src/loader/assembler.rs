@@ -130,6 +130,8 @@ impl Assembler {
         let (layout, holes) = (layout.map(|layout| without(&layout, found, &holes)), holes.len());
         if let Some(spares) = &mut self.spares {
             spares.exchange(&mut samples, found + holes, self.least_size);
+        } else if holes > found && self.least_size > 0 {
+            notes.warn(without_spares());
         }
         let distinct = samples.len();
         for position in repeats(distinct, self.least_size) {
@@ -178,6 +180,15 @@ impl Rows {
         }
         Self { padding: kept.len() - real, positions: kept }
     }
+}
+
+#[cold]
+fn without_spares() -> Warning {
+    Warning::new(Error::new(
+        Kind::NoSamples,
+        "most of a batch's samples are lost, and a server repeats only the rest of that batch, so it can be empty",
+        "Mend the shards, or leave them out of the manifest",
+    ))
 }
 
 /// The layout of the `found` samples that the holes have left.

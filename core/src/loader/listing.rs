@@ -72,6 +72,6 @@ impl Listing {
         }
         let furthest = self.unread.range(..length).max_by_key(|it| it.position)?.sample;
         let samples = self.unread.drain(..length).map(|it| it.sample).collect();
-        Some(Window { samples, furthest, slack: u64::MAX })
+        Some(self.plan.sparing(Window { samples, furthest, slack: u64::MAX }))
     }
 }

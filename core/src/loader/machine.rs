@@ -168,7 +168,35 @@ impl Loader {
             warnings.extend(options.idle_in_order(false));
             (Epoch::Dealt(State::uncounted(&shards, options)), Rules::within(options, budget)?)
         };
-        let mut loader = Self {
+        let mut loader = Self::at_rest(shards, options, (epoch, rules), picking);
+        loader.start_epoch(options.epoch)?;
+        warnings.extend(loader.rules.budget.shortfall());
+        warnings.into_iter().for_each(|warning| loader.warn(warning));
+        Ok(loader)
+    }
+
+    /// A loader for a node, which keeps its plans. The trainer's own loader has judged the options.
+    #[doc(hidden)]
+    pub fn following(
+        shards: ShardList,
+        (plan, options): (Plan, &Options),
+        picking: Picking,
+        memory: u64,
+    ) -> Result<Self> {
+        let rules = Rules::within(&options.in_stored_order(), Budget::new(memory))?;
+        let epoch = Epoch::Planned(Box::new(plan.clone()));
+        let mut loader = Self::at_rest(shards, options, (epoch, rules), picking);
+        loader.follow(plan);
+        Ok(loader)
+    }
+
+    fn at_rest(
+        shards: ShardList,
+        options: &Options,
+        (epoch, rules): (Epoch, Arc<Rules>),
+        picking: Picking,
+    ) -> Self {
+        Self {
             shards,
             options: options.clone(),
             host_memory: rules.budget.lease(Account::Buffers, 0),
@@ -184,11 +212,7 @@ impl Loader {
             notes: Notes::default(),
             picking,
             decoded_skips: SkipRun::new(options),
-        };
-        loader.start_epoch(options.epoch)?;
-        warnings.extend(loader.rules.budget.shortfall());
-        warnings.into_iter().for_each(|warning| loader.warn(warning));
-        Ok(loader)
+        }
     }
 
     /// Goes to the start of an epoch, from anywhere, an error included. Open reads are told to close.
@@ -548,6 +572,28 @@ impl Loader {
     pub fn count_decoded(&mut self, batch: &Batch, holes: Vec<Option<Hole>>) -> Result<()> {
         let has_repeats = self.options.keeps_batch_size() && batch.padding() > 0;
         assembler::count_decoded(holes, has_repeats, &mut self.decoded_skips, &mut self.notes)
+    }
+
+    /// The same for some batches that a node has made, with its warnings and its counters.
+    #[doc(hidden)]
+    pub fn count_served(
+        &mut self,
+        batches: &[Batch],
+        warnings: Vec<Warning>,
+        counters: &Counters,
+    ) -> Result<()> {
+        let is_of_sample = |warning: &Warning| {
+            matches!(warning.cause().kind(), Kind::MissingField | Kind::MarkedBad | Kind::BadField)
+        };
+        let counts = self.decoded_skips.counts_lost_samples || warnings.iter().any(is_of_sample);
+        warnings.into_iter().for_each(|warning| self.notes.warnings.push(warning));
+        self.notes.counters.add(counters);
+        if batches.iter().any(|batch| batch.samples().len() > batch.padding()) {
+            self.decoded_skips.end();
+        } else if counts {
+            self.decoded_skips.add(counters.skipped_samples, &self.notes.warnings)?;
+        }
+        Ok(())
     }
 
     fn pass(&self) -> Option<&Pass> {

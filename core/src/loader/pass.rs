@@ -71,7 +71,8 @@ impl Pass {
         let assembler = Assembler::new(
             options,
             options.least_batch_size(),
-            Spares::new(options),
+            // A node must give the same batch whatever it has served before.
+            Spares::new(options).filter(|_| !plan.is_confined()),
             &rules.budget,
         );
         let needs = plan.needs(picking.is_usual());

@@ -2,7 +2,7 @@
 //! lies, then where the last member ends. All numbers are little-endian.
 //!
 //! A compressed shard has version 2. There each offset is followed by a link to the last seek point that is
-//! not past it, and the [points](super::points) come at the end.
+//! not past it, and the points come at the end.
 //!
 //! A wrong number could cut a sample short unnoticed, so the manifest has a checksum for each page of them.
 

@@ -236,6 +236,8 @@ options! {
         listed_as: String as String = String::new();
     }
     Access {
+        /// The loader nodes that read and decode for this loader, such as "http://a:9000,http://b:9000".
+        servers: String as String = String::new();
         /// The seconds for which a transfer that gets no further is tried again. With auto, 900 once a
         /// server has worked, unless retries is set.
         retry_timeout: Option<Duration> as Auto<Duration> = None;

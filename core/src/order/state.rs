@@ -182,6 +182,12 @@ pub fn state_epoch(bytes: &[u8]) -> Result<u64> {
     State::from_bytes(bytes).map(|state| state.epoch)
 }
 
+/// The length of its epoch.
+#[cfg(feature = "native")]
+pub(crate) fn state_length(bytes: &[u8]) -> Result<u64> {
+    State::from_bytes(bytes).map(|state| state.length)
+}
+
 pub(crate) fn values(options: &Options, is_counted: bool) -> Vec<u64> {
     settings(options, is_counted).into_iter().map(|(_, value)| value).collect()
 }

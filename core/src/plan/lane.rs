@@ -48,7 +48,7 @@ impl Plan {
         let (leg, shape) = (&self.leg, self.leg.shape);
         let number = rank * shape.workers + shape.lane_of(worker, step);
         let has_last_step =
-            number % shape.workers == leg.full_steps() % shape.workers && step < leg.steps();
+            number % shape.workers == leg.full_steps() % shape.workers && step < leg.steps() && self.end() == leg.steps();
         let must_borrow = has_last_step && leg.borrows(rank);
         Lane {
             number,
@@ -59,7 +59,7 @@ impl Plan {
     }
 
     pub(crate) fn next_portion(&self, lane: &mut Lane) -> Option<Portion> {
-        let step = Some(lane.step).filter(|step| *step < self.leg.steps())?;
+        let step = Some(lane.step).filter(|step| *step < self.end())?;
         lane.step += self.leg.shape.workers;
         let rank = lane.number / self.leg.shape.workers;
         let samples = self.leg.batch_of(rank, step);
@@ -78,6 +78,7 @@ impl Plan {
         let is_resumed =
             lane.planned > 0 && lane.planned == self.leg.delivered(lane.number, self.leg.consumed);
         let mut positions = self.leg.positions(lane.number, lane.planned, most, &self.options);
+        positions.truncate((self.length_of(lane) - lane.planned).min(positions.len() as u64) as usize);
         lane.planned += positions.len() as u64;
         if stretch.start + lane.planned == stretch.end && std::mem::take(&mut lane.must_borrow) {
             positions.push(stretch.end.saturating_sub(1));
@@ -93,7 +94,18 @@ impl Plan {
             window if is_resumed => window.saturating_sub(positions.len() as u64),
             _ => 0,
         };
-        Some(Window { samples: positions, furthest: *in_order.last()?, slack })
+        Some(self.sparing(Window { samples: positions, furthest: *in_order.last()?, slack }))
+    }
+
+    /// The samples that a lane has had when its reader stops.
+    fn length_of(&self, lane: &Lane) -> u64 {
+        self.leg.delivered(lane.number, self.end())
+    }
+
+    /// A confined reader wants a scattered part of a window, and others read the rest.
+    pub(crate) fn sparing(&self, window: Window) -> Window {
+        let slack = if self.is_confined() { window.samples.len() as u64 / 8 } else { window.slack };
+        Window { slack, ..window }
     }
 
     fn sample_at(&mut self, place: u64) -> u64 {
@@ -116,7 +128,7 @@ impl Plan {
             && options.repeats == 1
             && self.earlier.is_empty()
             && !self.is_listed();
-        let stretch = self.leg.stretch(lane.number);
-        if is_stored { stretch.start + lane.planned..stretch.end } else { 0..0 }
+        let start = self.leg.stretch(lane.number).start;
+        if is_stored { start + lane.planned..start + self.length_of(lane) } else { 0..0 }
     }
 }

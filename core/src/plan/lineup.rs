@@ -70,7 +70,7 @@ impl Plan {
     }
 
     pub(crate) fn has_next_listed(&self, lineup: &Lineup) -> bool {
-        lineup.step < self.leg.steps()
+        lineup.step < self.end()
     }
 
     pub(crate) fn next_listed(

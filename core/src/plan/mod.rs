@@ -43,6 +43,8 @@ pub struct Plan {
     sample_size: u64,
     /// With them, the legs deal groups instead of samples.
     groups: Option<Groups>,
+    /// For a loader node: the step of the leg at which its reader stops.
+    stop: Option<u64>,
 }
 
 /// What one rank gets from the plan's next step to the epoch's end. With `batch_by` or `pack_by`, it counts
@@ -130,7 +132,8 @@ impl Plan {
         let leg =
             Leg::first(shape, length, if options.in_turn { mix.period() } else { 1 }, &options);
         let tape = Tape::new(census, mix, blocks);
-        let mut plan = Self { tape, earlier: Vec::new(), leg, sample_size, options, groups: None };
+        let (earlier, groups, stop) = Default::default();
+        let mut plan = Self { tape, earlier, leg, sample_size, options, groups, stop };
         if let Some(grouping) = grouping {
             plan.group(grouping, stored.map(|stored| stored.length))?;
         }
@@ -196,6 +199,26 @@ impl Plan {
         plan.leg =
             same.unwrap_or_else(|| plan.leg.following(plan.earlier.len() as u64, own, length));
         Ok(plan)
+    }
+
+    /// The plan of a reader that takes only `count` steps of a rank: `first`, and those that the same worker
+    /// gets next.
+    #[cfg(feature = "native")]
+    pub(crate) fn confined(&self, rank: u64, first: u64, count: u64) -> Self {
+        let mut plan = self.clone();
+        (plan.options.rank, plan.options.worker) = (rank, 0);
+        plan.leg.consumed = first - self.first_step();
+        plan.stop = Some(plan.leg.consumed + (count - 1) * self.leg.shape.workers + 1);
+        plan
+    }
+
+    pub(crate) fn is_confined(&self) -> bool {
+        self.stop.is_some()
+    }
+
+    /// The step of the leg after its reader's last.
+    fn end(&self) -> u64 {
+        self.leg.steps().min(self.stop.unwrap_or(u64::MAX))
     }
 
     /// The state once the trainer has consumed the steps before this one. It is the same on all ranks.

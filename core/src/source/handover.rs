@@ -34,6 +34,15 @@ impl ShardList {
         serde_json::to_string(&handed).unwrap_or_default()
     }
 
+    /// A digest of all that the manifests say, but for the folders in which the files lie.
+    #[cfg(feature = "native")]
+    pub(crate) fn fingerprint(&self, options: &Options) -> u64 {
+        self.manifests().fold(0, |digest, manifest| {
+            let json = manifest.renamed_json(options, |address| file_name(address).to_owned());
+            crate::Generator::digest(digest, &json)
+        })
+    }
+
     /// The list that [`hand_over`](Self::hand_over) gave.
     #[doc(hidden)]
     pub fn take_over(text: &str, options: &Options) -> Result<Self> {

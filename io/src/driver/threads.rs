@@ -48,8 +48,8 @@ pub(crate) struct Driver {
 }
 
 impl Driver {
-    pub fn new(machine: wds_core::Loader, storage: Storage) -> Arc<Self> {
-        let (storage, budget) = (Arc::new(storage), machine.budget().clone());
+    pub fn new(machine: wds_core::Loader, storage: Arc<Storage>) -> Arc<Self> {
+        let budget = machine.budget().clone();
         let (alarms, pool) = (Arc::<Alarms>::default(), Pool::within(&budget));
         Arc::new(Self {
             schedule: Mutex::new(Schedule::new(

@@ -1,5 +1,6 @@
 //! Single HTTP requests: connections, TLS, redirects, stalls, and the pauses between tries.
 
+use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
@@ -87,12 +88,8 @@ impl Client {
         let is_secure = url.scheme() == "https";
         let pool = &self.pools[if is_secure { 1 } else { 2 * usize::from(is_direct) }];
         let pool = pool.get_or_init(|| {
-            connection_pool(
-                is_secure,
-                is_direct && !is_secure,
-                self.bundle.as_deref(),
-                self.patience,
-            )
+            let route = if is_direct && !is_secure { Route::Direct } else { Route::Usual };
+            connection_pool(is_secure, route, self.bundle.as_deref(), self.patience)
         });
         self.meters.count(|counters| counters.requests += 1);
         Ok(pool.as_ref().map_err(Clone::clone)?.request(method, url))
@@ -135,11 +132,16 @@ impl Client {
         Err(Error::new(Kind::Io, "the server's redirects lead nowhere", "Check the address").into())
     }
 
+    /// A server has worked that is asked through other connections.
+    pub fn note_served(&self) {
+        self.history.has_been_served.store(true, Relaxed);
+    }
+
     pub async fn accepted(&self, mut response: Response, secrets: &[String]) -> Tried<Response> {
         self.history.has_been_answered.store(true, Relaxed);
         let status = response.status();
         if status.is_success() || status == StatusCode::RANGE_NOT_SATISFIABLE {
-            self.history.has_been_served.store(true, Relaxed);
+            self.note_served();
             return Ok(response);
         }
         let mut body = Vec::new();
@@ -234,10 +236,18 @@ pub(super) fn secrets(url: &Url, headers: &HeaderMap) -> Vec<String> {
     words.chain(decoded).filter(|word| word.len() >= SHORTEST).collect()
 }
 
+pub(super) enum Route<'a> {
+    /// Through the proxy that the environment names, if any.
+    Usual,
+    Direct,
+    /// Directly, to one of a name's addresses.
+    Pinned(&'a str, SocketAddr),
+}
+
 /// HTTP/1.1, since stores limit each connection and HTTP/2 would use only one.
-fn connection_pool(
+pub(super) fn connection_pool(
     is_secure: bool,
-    is_direct: bool,
+    route: Route,
     bundle: Option<&Path>,
     patience: Option<Duration>,
 ) -> Result<reqwest::Client> {
@@ -255,5 +265,10 @@ fn connection_pool(
             }))
             .redirect(redirect::Policy::none())
             .user_agent(concat!("wds/", env!("CARGO_PKG_VERSION")));
-    if is_direct { builder.no_proxy() } else { builder }.build().map_err(|error| failed(&error))
+    let builder = match route {
+        Route::Usual => builder,
+        Route::Direct => builder.no_proxy(),
+        Route::Pinned(name, address) => builder.no_proxy().resolve(name, address),
+    };
+    builder.build().map_err(|error| failed(&error))
 }

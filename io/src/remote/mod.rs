@@ -10,6 +10,7 @@ mod gate;
 mod hub;
 mod ledger;
 mod login;
+mod nodes;
 mod object;
 mod program;
 mod runtime;
@@ -28,6 +29,7 @@ use wds_core::source::Location;
 use wds_core::{Error, Kind, Options, Result, lock};
 
 pub(crate) use download::Download;
+pub(crate) use nodes::{Asking, Nodes};
 pub(crate) use stores::Upload;
 
 use crate::meters::Meters;
@@ -88,6 +90,11 @@ impl Remote {
             object,
             bytes,
         ))
+    }
+
+    /// The loader nodes that the options name.
+    pub fn nodes(&self, options: &Options) -> Result<Nodes> {
+        Nodes::new(options, self.runtime.clone(), self.client.clone())
     }
 
     fn origin(&self, address: &str) -> Result<Origin> {
