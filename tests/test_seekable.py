@@ -114,3 +114,25 @@ def test_the_viewer_jumps_to_the_last_sample(viewer, folder, kind):
     with viewing(folder / f"{kind}.json", env=environment()) as address:
         viewer.page.goto(f"{address}#number=7000")
         expect(viewer.field("txt")).to_contain_text("text 7000 ")
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_flipped_bit_gives_no_wrong_sample_to_a_trainer_or_to_new_shards(folder, tmp_path, kind):
+    shard = bytearray((folder / kind).read_bytes())
+    (tmp_path / kind).write_bytes(shard)
+    wds("index", kind, "--seekable", "-o", "m.json", cwd=tmp_path)
+    shard[400_000] ^= 16
+    (tmp_path / kind).write_bytes(shard)
+    skipping = [tmp_path / "m.json", "--on-error=skip"]
+    verified = counters(*skipping, "--verify-checksums")
+    assert verified["checksum"] == counters(*skipping)["checksum"] and 11_000 < verified["samples"] < COUNT
+    assert "Restore the shard" in wds("repack", *skipping, "-o", tmp_path / "new.tar", status=1).errors
+
+
+def test_a_shard_that_is_damaged_midway_can_be_read_through_its_new_manifest(folder, tmp_path):
+    shard = bytearray((folder / KINDS[1]).read_bytes())
+    shard[400_000:400_100] = bytes(100)
+    (tmp_path / "s.tar.zst").write_bytes(shard)
+    assert "may be wrong" in wds("index", "s.tar.zst", "-o", "m.json", "--on-error=skip", cwd=tmp_path).errors
+    assert json.loads((tmp_path / "m.json").read_text())["shardlist"][0]["filesize"] == len(shard)
+    assert counters(tmp_path / "m.json", "--on-error=skip")["samples"] > 100

@@ -37,7 +37,9 @@ pub(crate) enum AnyFile {
 impl AnyFile {
     /// Fills the buffer, unless the file ends first.
     pub fn read_at(&self, offset: u64, buffer: &mut [u8]) -> io::Result<usize> {
-        let mut filled = 0;
+        /// A host's callback that says so for ever must not keep a thread spinning.
+        const MOST_INTERRUPTIONS: u32 = 1000;
+        let (mut filled, mut interruptions) = (0, 0);
         while filled < buffer.len() {
             let (offset, room) = (offset + filled as u64, &mut buffer[filled..]);
             let read = match self {
@@ -52,7 +54,7 @@ impl AnyFile {
                         "the storage claims more bytes than it had room for",
                     ));
                 }
-                Err(error) if error.kind() == ErrorKind::Interrupted => {}
+                Err(error) if error.kind() == ErrorKind::Interrupted && interruptions < MOST_INTERRUPTIONS => interruptions += 1,
                 Err(error) => return Err(error),
             }
         }

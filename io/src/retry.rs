@@ -76,7 +76,7 @@ impl Retries {
             };
             let problem = format!("{}. wds keeps trying, {until}", failure.problem());
             let remedy = "Wait, or set how long with `retry_timeout`";
-            meters.warn_of_outage(Error::new(Kind::Outage, problem, remedy));
+            meters.warn_of_outage(in_place_of(failure, Error::new(Kind::Outage, problem, remedy)));
         }
         Some(pause)
     }
@@ -86,12 +86,13 @@ impl Retries {
         if self.used == 0 {
             return error;
         }
-        Error::new(
-            error.kind(),
-            format!("{}, in {} tries", error.problem(), self.used + 1),
-            error.remedy(),
-        )
+        let problem = format!("{}, in {} tries", error.problem(), self.used + 1);
+        in_place_of(&error, Error::new(error.kind(), problem, error.remedy()))
     }
+}
+
+fn in_place_of(failure: &Error, error: Error) -> Error {
+    failure.shard().into_iter().fold(error, Error::in_shard)
 }
 
 /// None waits for ever.

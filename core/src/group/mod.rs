@@ -38,6 +38,8 @@ use tally::Tally;
 /// The remedy for damage that was skipped.
 pub(crate) const SAMPLES_LEFT_OUT: &str =
     "The samples that this may touch are left out: copy or write the shard again";
+/// A decompressor may give wrong bytes for a while before it notices.
+pub(crate) const SAMPLES_IN_DOUBT: &str = "The samples that follow are left out, and without seek points earlier ones may be wrong: copy or write the shard again";
 
 /// What the parsers of one loader share: the checked options, the budget, and idle buffers.
 pub(crate) struct Rules {
@@ -464,6 +466,7 @@ impl Grouper {
             self.emit(Item::Failed(self.report.place(error)), chunk);
         } else if self.report.count_warning(error.kind(), true) {
             let error = match error.remedy() {
+                REPLACE_SHARD if error.kind() == Kind::BadCompression => error.with_remedy(SAMPLES_IN_DOUBT),
                 REPLACE_SHARD => error.with_remedy(SAMPLES_LEFT_OUT),
                 _ => error,
             };

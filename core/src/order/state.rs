@@ -121,7 +121,7 @@ impl State {
             return Err(refused(why, "Name the same sources, and set `resample` as it was"));
         }
         if state.dataset != fresh.dataset {
-            let why = if is_counted { "counts, sizes or checksums" } else { "names" };
+            let why = if is_counted { "counts, sizes, checksums or seek points" } else { "names" };
             let why = format!("it belongs to another dataset: the shards' {why} differ");
             return Err(refused(
                 &why,

@@ -235,6 +235,11 @@ impl Parser {
         }
     }
 
+    /// Counts a chunk toward the file's size and checksum alone.
+    pub(crate) fn measure(&mut self, chunk: &[u8]) {
+        self.guard.iter_mut().for_each(|guard| guard.file.push(chunk));
+    }
+
     /// Says that the shard has no more bytes.
     pub fn finish(&mut self) {
         self.end_input(Ok(()));

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::group::SAMPLES_LEFT_OUT;
+use crate::group::{SAMPLES_IN_DOUBT, SAMPLES_LEFT_OUT};
 use crate::{Error, Kind, Warning};
 
 const SALVAGE: &str = "Copy or write the shard again, or keep its whole samples with `wds repack SHARD --on-error skip`";
@@ -46,7 +46,7 @@ impl From<&Warning> for Finding {
     fn from(warning: &Warning) -> Self {
         let cause = warning.cause().clone();
         let cause =
-            if cause.remedy() == SAMPLES_LEFT_OUT { cause.with_remedy(SALVAGE) } else { cause };
+            if matches!(cause.remedy(), SAMPLES_LEFT_OUT | SAMPLES_IN_DOUBT) { cause.with_remedy(SALVAGE) } else { cause };
         Self { severity: severity(cause.kind(), warning.is_skipped_error()), cause, count: 1 }
     }
 }

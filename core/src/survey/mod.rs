@@ -42,8 +42,17 @@ pub struct Survey {
     /// Of the next byte that it wants.
     offset: u64,
     wants_points: bool,
+    reading: Reading,
     warnings: Vec<Warning>,
     failure: Option<Error>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Reading {
+    Parsing,
+    /// The stream is damaged, but a manifest needs the size and the checksum of the whole file.
+    Measuring,
+    Ended,
 }
 
 /// What a [`Survey`] found.
@@ -71,6 +80,7 @@ impl Survey {
             parser,
             offset: 0,
             wants_points: false,
+            reading: Reading::Parsing,
             warnings: Vec::new(),
             failure: None,
         })
@@ -91,8 +101,8 @@ impl Survey {
         let span = Span::Samples { first: samples.start, offsets: offsets.plain, wanted };
         let mut parser = Parser::new(shard.clone(), options)?;
         let offset = parser.seek(span, &points).map_or(0, |bytes| bytes.start);
-        Ok(Self { shard, parser, offset, wants_points: false, warnings: Vec::new(), failure: None }
-            .listing())
+        let (wants_points, warnings, failure) = Default::default();
+        Ok(Self { shard, parser, offset, wants_points, reading: Reading::Parsing, warnings, failure }.listing())
     }
 
     /// The same survey, which also makes an [`Entry`] of each sample. Its outline has checksums and
@@ -182,17 +192,22 @@ impl Survey {
     /// Adds the next chunk.
     pub fn push(&mut self, chunk: Bytes) {
         self.offset += chunk.len() as u64;
-        self.parser.push(chunk);
+        if self.reading == Reading::Measuring { self.parser.measure(&chunk) } else { self.parser.push(chunk) }
     }
 
     /// Says that the shard has no more bytes.
     pub fn finish(&mut self) {
+        self.reading = Reading::Ended;
         self.parser.finish();
     }
 
     /// Says that the source failed.
     pub fn fail(&mut self, error: Error) {
-        self.parser.fail(error);
+        if std::mem::replace(&mut self.reading, Reading::Ended) == Reading::Measuring {
+            self.failure = Some(error.in_shard(self.shard.url()));
+        } else {
+            self.parser.fail(error);
+        }
     }
 
     /// Parses all that was pushed.
@@ -202,15 +217,26 @@ impl Survey {
                 Ok(Pulled::Warning(warning)) => self.warnings.push(warning),
                 Ok(Pulled::NeedInput) => return Wanted::Bytes,
                 Ok(Pulled::Rewind) => {
-                    self.offset = 0;
+                    (self.offset, self.reading) = (0, Reading::Parsing);
                     return Wanted::Rewind;
                 }
+                Ok(_) if self.must_measure_rest() => {
+                    self.reading = Reading::Measuring;
+                    return Wanted::Bytes;
+                }
                 outcome => {
-                    self.failure = outcome.err();
+                    self.failure = outcome.err().or(self.failure.take());
                     return Wanted::Nothing;
                 }
             }
         }
+    }
+
+    fn must_measure_rest(&mut self) -> bool {
+        self.reading != Reading::Ended
+            && self.shard.can_reread()
+            && self.parser.tally().catalog.is_none()
+            && self.warnings.iter().any(|it| it.cause().kind() == Kind::BadCompression)
     }
 
     /// Ends the survey.

@@ -56,7 +56,7 @@ impl Fault {
                 "If the server has a private authority, name its certificate in SSL_CERT_FILE",
             )
         } else {
-            (Outlook::Unreached, "Check the address, the network and any proxy")
+            (Outlook::Unreached, "Check the address, the network and any proxy, or raise `retry_timeout`")
         };
         Self {
             outlook,

@@ -39,6 +39,7 @@ pub(super) async fn fill(
             }
             Err(fault) => {
                 *open = None;
+                let fault = Fault { error: fault.error.in_shard(&object.address), ..fault };
                 object.client.recover(fault, &mut retries).await?;
             }
         }

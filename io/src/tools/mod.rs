@@ -16,7 +16,7 @@ mod view_file;
 
 use std::fs;
 
-use wds_core::source::Location;
+use wds_core::source::{Location, redact};
 use wds_core::{Batch, Counters, Error, Kind, Options, Result, Sample, Shard, ShardList, Warning};
 use wds_media::Map;
 
@@ -85,6 +85,15 @@ pub fn for_each_sample(
     for_each_mapped((shards, None), options, observer, warn, each)
 }
 
+/// A damaged stream is not read to its end, where its checksum would have been compared.
+fn has_changed(cause: &Error, shards: &ShardList) -> bool {
+    let was_sound = |shard: Shard| {
+        cause.shard() == Some(&redact(shard.url()))
+            && shard.record().is_some_and(|it| it.checksums().is_some() && !it.is_damaged())
+    };
+    cause.kind() == Kind::Changed || (cause.kind() == Kind::BadCompression && shards.iter().any(was_sound))
+}
+
 /// The same, after a map has seen each sample on the loader's threads.
 fn for_each_mapped(
     (shards, map): (&ShardList, Option<Map>),
@@ -106,7 +115,7 @@ fn for_each_mapped(
         let batch = loader.next_batch();
         while let Some(warning) = loader.next_warning() {
             // Skipping would keep the wrong bytes, which can lie in any sample, or drop a whole shard.
-            if warning.cause().kind() == Kind::Changed {
+            if has_changed(warning.cause(), shards) {
                 let remedy = "Restore the shard, or accept it as it is with `wds index` or by naming the shards themselves";
                 return Err(warning.cause().clone().with_remedy(remedy));
             }

@@ -223,7 +223,8 @@ impl NumberedFetcher {
         let is_whole = group.wants_all()
             || (self.stored_run.start <= group.samples.start
                 && group.samples.end <= self.stored_run.end);
-        !is_whole || (needs_offsets && !verify_checksums)
+        // Seek points are checked before their bytes are used, and the whole file's checksum only after.
+        !is_whole || (needs_offsets && (!verify_checksums || record.compression().is_some()))
     }
 
     fn want(
