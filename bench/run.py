@@ -15,6 +15,7 @@ import from_python
 import groups
 import growth
 import network
+import nodes
 import reading
 import recipes
 import seekable
@@ -57,6 +58,7 @@ def main() -> None:
     parts["accuracy"] = partial(trainers.accuracy, data["text"])
     parts["python"] = partial(from_python.iterate, [data["photo"], data["text"]])
     parts["network"] = partial(network.stream, data["photo"], programs)
+    parts["servers"] = partial(nodes.nodes, data["photo"], programs)
     parts["node"] = partial(browser.package, data["text"])
     parts["viewer"] = partial(browser.viewer, data["photo"], data["text"], programs)
     if set(arguments.only) - set(parts):

@@ -79,6 +79,16 @@ def in_blocks(tar: bytes, level: int) -> bytes:
     return b"".join(deflater.compress(it) + deflater.flush(zlib.Z_BLOCK) for it in pieces) + deflater.flush()
 
 
+def node_requests() -> list[bytes]:
+    jobs = [
+        {"batch_size": "8", "world_size": "3", "rank": "2", "num_workers": "2", "tail": "pad", "fields": "a;b,c"},
+        {"shuffle": "true", "window_samples": "20", "block_samples": "3", "repeats": "2", "epoch_samples": "999"},
+        {"batch_size": "4", "virtual_ranks": "4", "steps_per_epoch": "50", "tail": "spread", "weights": "1"},
+    ]
+    request = {"version": "", "dataset": "", "state": None, "step": 3, "count": 4}
+    return [json.dumps(request | {"options": job}).encode() for job in jobs]
+
+
 def seeds() -> dict[str, list[bytes]]:
     sparse = [
         {"GNU.sparse.size": "99", "GNU.sparse.numblocks": "1", "GNU.sparse.map": "50,10"},
@@ -110,6 +120,7 @@ def seeds() -> dict[str, list[bytes]]:
         "offsets": [b"\x23", b"\x23\x31\x0c", b"\x73\x81\x82"],
         "seek_points": [b"\7\0\0\0\0" + in_blocks(tar, level) for tar in tars for level in (0, 1, 6)],
         "state": [b"\1\2\x54\5", b"\x29\x0e\x5f\xff\1"],
+        "node_request": node_requests(),
         "sounds": sounds(),
         "columns": columns(),
         "arrays": [*arrays, bytes(tenbin.encode_buffer([np.ones((1, 2), "int8"), np.ones(2)]))],

@@ -33,6 +33,22 @@ http {
 """
 
 
+BALANCER = """
+daemon off; master_process off; pid nginx.pid; error_log stderr;
+events {}
+http {
+  access_log off;
+  client_body_temp_path temp; proxy_temp_path temp; fastcgi_temp_path temp; uwsgi_temp_path temp; scgi_temp_path temp;
+  upstream nodes { least_conn; SERVERS }
+  server {
+    listen 127.0.0.1:PORT ssl;
+    ssl_certificate server.pem; ssl_certificate_key server.key;
+    location / { proxy_pass http://nodes; proxy_http_version 1.1; proxy_buffering off; }
+  }
+}
+"""
+
+
 def free_ports(count):
     with contextlib.ExitStack() as sockets:
         return [sockets.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1] for _ in range(count)]
@@ -52,6 +68,24 @@ def listening(command, port, folder):
             process.kill()
 
 
+def write_certificates(folder):
+    certify = [tool("openssl"), "req", "-x509", "-nodes", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256"]
+    run(*certify, "-subj", "/CN=authority", "-keyout", "ca.key", "-out", "ca.pem", cwd=folder)
+    leaf = ["-addext", "subjectAltName=IP:127.0.0.1", "-addext", "basicConstraints=CA:FALSE", "-subj", "/CN=server"]
+    run(*certify, *leaf, "-CA", "ca.pem", "-CAkey", "ca.key", "-keyout", "server.key", "-out", "server.pem", cwd=folder)
+
+
+@contextlib.contextmanager
+def balancer(folder, places):
+    """nginx with TLS before loader nodes. Its authority is ca.pem."""
+    [port] = free_ports(1)
+    servers = "".join(f"server {place} max_fails=0;" for place in places)
+    (folder / "nginx.conf").write_text(BALANCER.replace("SERVERS", servers).replace("PORT", str(port)))
+    write_certificates(folder)
+    with listening([tool("nginx"), "-e", "stderr", "-p", folder, "-c", "nginx.conf"], port, folder):
+        yield f"https://127.0.0.1:{port}"
+
+
 @contextlib.contextmanager
 def nginx(folder):
     ports = dict(zip(["PLAIN", "OTHER", "SECURE"], free_ports(3), strict=True))
@@ -61,10 +95,7 @@ def nginx(folder):
     (folder / "nginx.conf").write_text(config)
     (folder / "users").write_text("me:{PLAIN}pass-word\n")
     (folder / "www").mkdir()
-    certify = [tool("openssl"), "req", "-x509", "-nodes", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256"]
-    run(*certify, "-subj", "/CN=authority", "-keyout", "ca.key", "-out", "ca.pem", cwd=folder)
-    leaf = ["-addext", "subjectAltName=IP:127.0.0.1", "-addext", "basicConstraints=CA:FALSE", "-subj", "/CN=server"]
-    run(*certify, *leaf, "-CA", "ca.pem", "-CAkey", "ca.key", "-keyout", "server.key", "-out", "server.pem", cwd=folder)
+    write_certificates(folder)
 
     def take_log():
         """Each request since the last call: port, method, path, status, bytes and credentials."""

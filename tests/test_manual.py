@@ -76,5 +76,5 @@ def test_local_commands(code, tmp_path):
     prepare(tmp_path, code)
     environment = os.environ | {"PATH": f"{PREFIX}/bin:{os.environ['PATH']}"}
     for line in code.splitlines():
-        if line.startswith("wds ") and not re.search("://|wds view", line):
+        if line.startswith("wds ") and not re.search("://|wds view|wds serve", line):
             assert "warning" not in run("bash", "-c", line, cwd=tmp_path, env=environment).errors

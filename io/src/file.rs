@@ -54,7 +54,12 @@ impl AnyFile {
                         "the storage claims more bytes than it had room for",
                     ));
                 }
-                Err(error) if error.kind() == ErrorKind::Interrupted && interruptions < MOST_INTERRUPTIONS => interruptions += 1,
+                Err(error)
+                    if error.kind() == ErrorKind::Interrupted
+                        && interruptions < MOST_INTERRUPTIONS =>
+                {
+                    interruptions += 1
+                }
                 Err(error) => return Err(error),
             }
         }

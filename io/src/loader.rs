@@ -151,7 +151,10 @@ impl Loader {
         &mut self,
         map: impl Fn(&Sample, &mut Edit) -> Result<()> + Send + Sync + 'static,
     ) -> Result<()> {
-        self.refuse_if_served("maps and filters cannot run", "Apply them to the batches, filter with `wds select`")?;
+        self.refuse_if_served(
+            "maps and filters cannot run",
+            "Apply them to the batches, filter with `wds select`",
+        )?;
         self.unstarted_decoder().map(|decoder| decoder.add_map(Box::new(map)))
     }
 
@@ -191,7 +194,9 @@ impl Loader {
     }
 
     fn refuse_if_served(&self, what: &str, remedy: &str) -> Result<()> {
-        let refusal = |_| Error::usage(format!("{what} on a server"), format!("{remedy}, or leave `servers` out"));
+        let refusal = |_| {
+            Error::usage(format!("{what} on a server"), format!("{remedy}, or leave `servers` out"))
+        };
         self.served.as_ref().map(refusal).map_or(Ok(()), Err)
     }
 
@@ -267,7 +272,8 @@ impl Loader {
     /// Returns whether the epoch is over.
     fn wait_for_batches(&mut self, deadline: Option<Instant>) -> Result<bool> {
         if let Some((served, decoder)) = self.served.as_mut().zip(self.decoder.as_ref()) {
-            let outcome = served.wait((&self.driver, decoder), &mut self.delivery, deadline, &self.canceller);
+            let outcome =
+                served.wait((&self.driver, decoder), &mut self.delivery, deadline, &self.canceller);
             take_warnings(&mut self.driver.lock(), &mut self.warnings);
             return outcome;
         }
@@ -443,8 +449,14 @@ impl Loader {
         self.go_to_requests(|machine| machine.replace_requests(samples))
     }
 
-    fn go_to_requests(&mut self, place: impl FnOnce(&mut wds_core::Loader) -> Result<()>) -> Result<()> {
-        self.refuse_if_served("samples cannot be asked for by number", "Use a second loader for them")?;
+    fn go_to_requests(
+        &mut self,
+        place: impl FnOnce(&mut wds_core::Loader) -> Result<()>,
+    ) -> Result<()> {
+        self.refuse_if_served(
+            "samples cannot be asked for by number",
+            "Use a second loader for them",
+        )?;
         self.go_to(place)
     }
 

@@ -109,7 +109,8 @@ impl Node {
 
     fn job(&self, name: String) -> Arc<Job> {
         let mut jobs = lock(&self.jobs);
-        let known = jobs.iter().position(|(own, _)| *own == name).and_then(|place| jobs.remove(place));
+        let known =
+            jobs.iter().position(|(own, _)| *own == name).and_then(|place| jobs.remove(place));
         let (name, job) = known.unwrap_or((name, Arc::default()));
         jobs.push_back((name, job.clone()));
         if jobs.len() > MOST_PLANS {
@@ -135,8 +136,11 @@ impl Node {
                 Err(_) => {}
             }
         }
-        let decoded = batches.iter().flat_map(|batch| batch.tensors()).map(|it| it.data().len() as u64);
-        task.job.decoded_size.fetch_max(decoded.sum::<u64>() / task.stretch.samples.max(1), Relaxed);
+        let decoded =
+            batches.iter().flat_map(|batch| batch.tensors()).map(|it| it.data().len() as u64);
+        task.job
+            .decoded_size
+            .fetch_max(decoded.sum::<u64>() / task.stretch.samples.max(1), Relaxed);
         let warnings = std::iter::from_fn(|| loader.next_warning());
         let (warnings, own): (Vec<_>, Vec<_>) = warnings.partition(concerns_trainer);
         let mut counters = loader.own_counters();

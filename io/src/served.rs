@@ -37,7 +37,11 @@ pub(crate) struct Served {
 }
 
 impl Served {
-    pub fn if_asked(shards: &ShardList, options: &Options, storage: &Storage) -> Result<Option<Self>> {
+    pub fn if_asked(
+        shards: &ShardList,
+        options: &Options,
+        storage: &Storage,
+    ) -> Result<Option<Self>> {
         if options.servers.is_empty() {
             return Ok(None);
         }
@@ -92,7 +96,9 @@ impl Served {
         self.asked.pop_front();
         let machine = &mut driver.lock().machine;
         for answer in answers {
-            if let Err(error) = machine.count_served(&answer.batches, answer.warnings, &answer.counters) {
+            if let Err(error) =
+                machine.count_served(&answer.batches, answer.warnings, &answer.counters)
+            {
                 failure = Some(error);
                 break;
             }
@@ -122,8 +128,12 @@ impl Served {
         let largest = *self.largest.insert(known.max(self.largest.unwrap_or(0)));
         // The first batch comes alone if nothing tells its size.
         let fitting = self.budget.size().checked_div(largest).unwrap_or(0).saturating_sub(1).max(1);
-        let most_steps = Some(options.prefetch_batches).filter(|most| *most > 0).unwrap_or(u64::MAX).min(fitting);
-        let most_requests = (2 * self.nodes.count()).max(FEWEST_REQUESTS).min(options.connections as usize);
+        let most_steps = Some(options.prefetch_batches)
+            .filter(|most| *most > 0)
+            .unwrap_or(u64::MAX)
+            .min(fitting);
+        let most_requests =
+            (2 * self.nodes.count()).max(FEWEST_REQUESTS).min(options.connections as usize);
         let count = errands.usual_count(largest / errands.batch_size().max(1));
         let count = count.min(most_steps / most_requests as u64).max(1);
         while !errands.is_over()

@@ -1,6 +1,7 @@
 """The manual's Python samples run as they are written."""
 
 import os
+import re
 
 import apache_beam as beam
 import lightning
@@ -13,6 +14,7 @@ from apache_beam.options.pipeline_options import PipelineOptions
 from apache_beam.runners.portability.fn_api_runner import FnApiRunner
 from lightning.pytorch.callbacks import ModelCheckpoint
 from manual import prepare, samples
+from nodes import Node
 from ranks import on_ranks
 from transformers import TrainingArguments
 
@@ -48,13 +50,17 @@ def train_in_framework(code):
 
 @pytest.mark.filterwarnings("error::libwds.ShardWarning")
 @pytest.mark.parametrize(**samples("python"))
-def test_python(code, tmp_path, monkeypatch):
+def test_python(code, tmp_path, monkeypatch, request):
     monkeypatch.chdir(tmp_path)
     image = prepare(tmp_path, code)
     if "Accelerator" in code or "Trainer" in code:
         # The frameworks keep their set-up in globals, so they get a process of their own.
         assert on_ranks(1, train_in_framework, code) == [9]
         return
+    if ":9000" in code:
+        node = Node("train.json").start()
+        request.addfinalizer(node.stop)
+        code = re.sub(r"http://[\w.-]+:9000", node.url, code)
     # Beam's default runner would download a program.
     pipeline = beam.Pipeline(FnApiRunner(), PipelineOptions([]))
     local_beam = type("Beam", (), {"Pipeline": lambda: pipeline, "Map": beam.Map})

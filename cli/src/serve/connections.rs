@@ -44,7 +44,9 @@ impl Listening {
         let accepting = runtime.spawn(async move {
             loop {
                 match listener.accept().await {
-                    Ok((socket, _)) => _ = tokio::spawn(converse(socket, routes.clone(), watched.watcher())),
+                    Ok((socket, _)) => {
+                        _ = tokio::spawn(converse(socket, routes.clone(), watched.watcher()))
+                    }
                     // Out of descriptors, until some connection ends.
                     Err(_) => tokio::time::sleep(Duration::from_millis(50)).await,
                 }

@@ -16,7 +16,9 @@ pub struct Metrics {
 impl Metrics {
     /// `transfers` are those from the storage.
     pub fn text(&self, transfers: &Counters, (requests, memory): (u64, u64)) -> String {
-        let mut text = String::from("# HELP wds_answers_total Requests for batches, by status.\n# TYPE wds_answers_total counter\n");
+        let mut text = String::from(
+            "# HELP wds_answers_total Requests for batches, by status.\n# TYPE wds_answers_total counter\n",
+        );
         for (status, count) in &self.answers {
             _ = writeln!(text, "wds_answers_total{{status=\"{status}\"}} {count}");
         }
@@ -31,7 +33,10 @@ impl Metrics {
             ("reserved_bytes", "Memory set aside for them.", memory),
         ] {
             let kind = if name.ends_with("_total") { "counter" } else { "gauge" };
-            _ = writeln!(text, "# HELP wds_{name} {help}\n# TYPE wds_{name} {kind}\nwds_{name} {value}");
+            _ = writeln!(
+                text,
+                "# HELP wds_{name} {help}\n# TYPE wds_{name} {kind}\nwds_{name} {value}"
+            );
         }
         text
     }

@@ -22,8 +22,15 @@ use routes::Routes;
 
 const SHORTEST_TOKEN: usize = 16;
 /// Each trainer's own values count.
-const CHOSEN_BY_TRAINERS: [&str; 7] =
-    ["fields", "on_missing", "on_error", "allow_missing_end", "refuse_zero_tail", "verify_checksums", "max_skip_run"];
+const CHOSEN_BY_TRAINERS: [&str; 7] = [
+    "fields",
+    "on_missing",
+    "on_error",
+    "allow_missing_end",
+    "refuse_zero_tail",
+    "verify_checksums",
+    "max_skip_run",
+];
 
 /// Read and decode batches for trainers on other machines, which name it in --servers. It prints its
 /// address, and serves until it gets SIGTERM.
@@ -52,24 +59,40 @@ impl Serve {
     pub fn run(self) -> Outcome {
         let cannot_listen = |error: io::Error| {
             let problem = format!("cannot serve on {}: {error}", self.listen);
-            Error::new(Kind::Io, problem, "Give --listen an address of this machine and a free port, as in 0.0.0.0:9000")
+            Error::new(
+                Kind::Io,
+                problem,
+                "Give --listen an address of this machine and a free port, as in 0.0.0.0:9000",
+            )
         };
         let shards = self.flags.resolve(&self.sources)?;
         report::warn(shards.warnings());
         let mut options = self.flags.0;
-        report::warn(options.idle(&CHOSEN_BY_TRAINERS, "on a server, since each trainer chooses it"));
+        report::warn(
+            options.idle(&CHOSEN_BY_TRAINERS, "on a server, since each trainer chooses it"),
+        );
         self.max_decoded_size.iter().try_for_each(|size| options.set("max_decoded_size", size))?;
         let node = Node::new(shards, &options)?;
 
         let listener = TcpListener::bind(&self.listen).map_err(cannot_listen)?;
         let address = listener.local_addr().map_err(cannot_listen)?;
-        let token = std::env::var(TOKEN_VARIABLE).ok().map(|token| token.trim().to_owned()).filter(|it| !it.is_empty());
-        if !address.ip().is_loopback() && token.as_ref().is_none_or(|token| token.len() < SHORTEST_TOKEN) {
-            let problem = format!("other machines can reach {address}, so it needs a token of {SHORTEST_TOKEN} characters or more");
-            let remedy = format!("Set {TOKEN_VARIABLE} here and for the trainers, to what `openssl rand -hex 16` prints");
+        let token = std::env::var(TOKEN_VARIABLE)
+            .ok()
+            .map(|token| token.trim().to_owned())
+            .filter(|it| !it.is_empty());
+        if !address.ip().is_loopback()
+            && token.as_ref().is_none_or(|token| token.len() < SHORTEST_TOKEN)
+        {
+            let problem = format!(
+                "other machines can reach {address}, so it needs a token of {SHORTEST_TOKEN} characters or more"
+            );
+            let remedy = format!(
+                "Set {TOKEN_VARIABLE} here and for the trainers, to what `openssl rand -hex 16` prints"
+            );
             return Err(Error::usage(problem, remedy).into());
         }
-        let admission = Admission::new(self.max_requests.into(), node.memory_for_tasks(), self.max_rate);
+        let admission =
+            Admission::new(self.max_requests.into(), node.memory_for_tasks(), self.max_rate);
         let listening = connections::Listening::new(listener).map_err(cannot_listen)?;
         let mut output = Output::new();
         output.line(format!("http://{address}"))?;

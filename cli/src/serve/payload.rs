@@ -31,9 +31,13 @@ impl Body for Payload {
     type Data = Bytes;
     type Error = Infallible;
 
-    fn poll_frame(mut self: Pin<&mut Self>, _: &mut Context) -> Poll<Option<Result<Frame<Bytes>, Infallible>>> {
+    fn poll_frame(
+        mut self: Pin<&mut Self>,
+        _: &mut Context,
+    ) -> Poll<Option<Result<Frame<Bytes>, Infallible>>> {
         while self.pieces.pop_front_if(|piece| piece.is_empty()).is_some() {}
-        let frame = self.pieces.front_mut().map(|piece| piece.split_to(piece.len().min(LONGEST_FRAME)));
+        let frame =
+            self.pieces.front_mut().map(|piece| piece.split_to(piece.len().min(LONGEST_FRAME)));
         Poll::Ready(frame.map(|bytes| Ok(Frame::data(bytes))))
     }
 

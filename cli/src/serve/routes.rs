@@ -9,7 +9,9 @@ use hyper::header::{self, HeaderValue};
 use hyper::{Method, StatusCode};
 use sha2::{Digest, Sha256};
 use subtle::ConstantTimeEq;
-use wds_core::nodes::{BATCHES_PATH, CHECKSUM_HEADER, IDENTITY_PATH, LARGEST_REQUEST, Report, TOKEN_VARIABLE};
+use wds_core::nodes::{
+    BATCHES_PATH, CHECKSUM_HEADER, IDENTITY_PATH, LARGEST_REQUEST, Report, TOKEN_VARIABLE,
+};
 use wds_core::{Bytes, Class, Error, Kind, Result, lock};
 use wds_io::{Canceller, Node};
 
@@ -50,7 +52,8 @@ impl Routes {
         match (request.method(), request.uri().path()) {
             (&Method::GET | &Method::HEAD, "/healthz") => small("text/plain", "ok\n".into()),
             (&Method::GET, "/metrics") => {
-                let text = lock(&self.metrics).text(&self.node.transfers(), self.admission.in_use());
+                let text =
+                    lock(&self.metrics).text(&self.node.transfers(), self.admission.in_use());
                 small("text/plain; version=0.0.4", text.into())
             }
             (&Method::GET, IDENTITY_PATH) => match self.check_access(&request) {
@@ -59,21 +62,28 @@ impl Routes {
             },
             (&Method::POST, BATCHES_PATH) => {
                 let response = match self.check_access(&request) {
-                    Ok(()) => self.clone().batches(request).await.unwrap_or_else(|error| failure(&error)),
+                    Ok(()) => {
+                        self.clone().batches(request).await.unwrap_or_else(|error| failure(&error))
+                    }
                     Err(error) => refusal(StatusCode::UNAUTHORIZED, &error),
                 };
                 *lock(&self.metrics).answers.entry(response.status().as_u16()).or_default() += 1;
                 response
             }
             _ => {
-                let remedy = format!("POST to {BATCHES_PATH}, and run one version of wds on both sides");
-                refusal(StatusCode::NOT_FOUND, &Error::usage("a loader node has no such route", remedy))
+                let remedy =
+                    format!("POST to {BATCHES_PATH}, and run one version of wds on both sides");
+                refusal(
+                    StatusCode::NOT_FOUND,
+                    &Error::usage("a loader node has no such route", remedy),
+                )
             }
         }
     }
 
     fn check_access(&self, request: &Request) -> Result<()> {
-        let text_of = |name| request.headers().get(name).and_then(|it: &HeaderValue| it.to_str().ok());
+        let text_of =
+            |name| request.headers().get(name).and_then(|it: &HeaderValue| it.to_str().ok());
         let (is_allowed, problem) = match &self.token {
             Some(token) => {
                 // Digests hide the length too.
@@ -83,7 +93,8 @@ impl Routes {
             }
             // A web page could otherwise use a browser on this machine.
             None => (
-                text_of(header::HOST).is_some_and(names_this_machine) && text_of(header::ORIGIN).is_none(),
+                text_of(header::HOST).is_some_and(names_this_machine)
+                    && text_of(header::ORIGIN).is_none(),
                 "without a token, a server answers only as 127.0.0.1 or localhost, and no web page",
             ),
         };
@@ -102,8 +113,14 @@ impl Routes {
         let (response, _place) = blocking(move || {
             let (pieces, counters) = routes.node.run(task, canceller)?;
             let checksums = [&pieces[..1], &pieces[1..]].map(checksum).join(" ");
-            let mut response = typed("application/octet-stream", Payload::new(pieces, Some(memory)));
-            response.headers_mut().extend(checksums.parse().ok().map(|it| (header::HeaderName::from_static(CHECKSUM_HEADER), it)));
+            let mut response =
+                typed("application/octet-stream", Payload::new(pieces, Some(memory)));
+            response.headers_mut().extend(
+                checksums
+                    .parse()
+                    .ok()
+                    .map(|it| (header::HeaderName::from_static(CHECKSUM_HEADER), it)),
+            );
             let mut metrics = lock(&routes.metrics);
             metrics.work.add(&counters);
             metrics.bytes_sent += response.body().size();
@@ -123,16 +140,23 @@ async fn read(body: Incoming) -> Result<Bytes> {
     if body.size_hint().lower() > LARGEST_REQUEST as u64 {
         return Err(too_large());
     }
-    match tokio::time::timeout(LONGEST_UPLOAD, Limited::new(body, LARGEST_REQUEST).collect()).await {
+    match tokio::time::timeout(LONGEST_UPLOAD, Limited::new(body, LARGEST_REQUEST).collect()).await
+    {
         Ok(Ok(whole)) => Ok(whole.to_bytes()),
         Ok(Err(error)) if error.is::<LengthLimitError>() => Err(too_large()),
-        _ => Err(Error::new(Kind::Busy, "the request did not arrive whole in time", "Send it again")),
+        _ => {
+            Err(Error::new(Kind::Busy, "the request did not arrive whole in time", "Send it again"))
+        }
     }
 }
 
-async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
+async fn blocking<T: Send + 'static>(
+    work: impl FnOnce() -> Result<T> + Send + 'static,
+) -> Result<T> {
     let outcome = tokio::task::spawn_blocking(work).await;
-    outcome.unwrap_or_else(|_| Err(Error::new(Kind::Internal, "the server panicked", "Please report this")))
+    outcome.unwrap_or_else(|_| {
+        Err(Error::new(Kind::Internal, "the server panicked", "Please report this"))
+    })
 }
 
 fn checksum(pieces: &[Bytes]) -> String {

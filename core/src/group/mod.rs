@@ -466,7 +466,9 @@ impl Grouper {
             self.emit(Item::Failed(self.report.place(error)), chunk);
         } else if self.report.count_warning(error.kind(), true) {
             let error = match error.remedy() {
-                REPLACE_SHARD if error.kind() == Kind::BadCompression => error.with_remedy(SAMPLES_IN_DOUBT),
+                REPLACE_SHARD if error.kind() == Kind::BadCompression => {
+                    error.with_remedy(SAMPLES_IN_DOUBT)
+                }
                 REPLACE_SHARD => error.with_remedy(SAMPLES_LEFT_OUT),
                 _ => error,
             };

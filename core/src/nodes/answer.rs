@@ -64,9 +64,15 @@ impl Step {
     }
 
     fn into_batch(self, samples: Vec<Sample>, tensors: Vec<Tensor>) -> Option<Batch> {
-        let segment = |[row, start, length, sample_length]: [u64; 4]| Segment { row, start, length, sample_length };
+        let segment = |[row, start, length, sample_length]: [u64; 4]| Segment {
+            row,
+            start,
+            length,
+            sample_length,
+        };
         let segments = self.segments.into_iter().map(segment).collect();
-        let layout = Layout { bucket: self.bucket, row_count: self.rows, segments, ..Layout::default() };
+        let layout =
+            Layout { bucket: self.bucket, row_count: self.rows, segments, ..Layout::default() };
         let memory = samples.iter().map(Sample::memory).sum::<u64>()
             + tensors.iter().map(|tensor| tensor.data().len() as u64).sum::<u64>();
         (self.padding <= samples.len()).then(|| Batch {
@@ -93,7 +99,8 @@ impl Answer {
                 contents.push((element, vec![(data.len() / element.size()) as u64], data.into()));
             }
             let tensors = batch.tensors().iter();
-            contents.extend(tensors.map(|it| (it.element(), it.shape().to_vec(), it.shared_data())));
+            contents
+                .extend(tensors.map(|it| (it.element(), it.shape().to_vec(), it.shared_data())));
         }
         let metadata = Metadata {
             request: crc32(request),
@@ -102,8 +109,12 @@ impl Answer {
             counters: self.counters.iter().map(|(name, count)| (name.into(), count)).collect(),
         };
         let names = Vec::from_iter(metadata.steps.iter().flat_map(Step::names));
-        let described = names.iter().zip(&contents).map(|(name, (element, shape, _))| (&name[..], *element, &shape[..]));
-        let header = safetensors::header(serde_json::to_string(&metadata).unwrap_or_default(), described);
+        let described = names
+            .iter()
+            .zip(&contents)
+            .map(|(name, (element, shape, _))| (&name[..], *element, &shape[..]));
+        let header =
+            safetensors::header(serde_json::to_string(&metadata).unwrap_or_default(), described);
         [header.into()].into_iter().chain(contents.into_iter().map(|(.., data)| data)).collect()
     }
 }
@@ -134,19 +145,27 @@ impl Outline {
     /// There is none unless the header's JSON answers this request, whose steps are `stride` apart.
     pub fn parse(json: &[u8], request: &Request, stride: u64) -> Option<Self> {
         let mut header: Header = serde_json::from_slice(json).ok()?;
-        let (metadata, mut parts): (Metadata, _) = (serde_json::from_str(header.metadata()?).ok()?, Vec::new());
+        let (metadata, mut parts): (Metadata, _) =
+            (serde_json::from_str(header.metadata()?).ok()?, Vec::new());
         for (place, name) in metadata.steps.iter().flat_map(|step| step.names().enumerate()) {
             let (element, shape) = header.take(&name)?;
             parts.push(Part { is_column: place >= 2, element, shape });
         }
         let fits = metadata.request == crc32(&request.to_json())
             && (1..=request.count).contains(&(metadata.steps.len() as u64))
-            && (0..).zip(&metadata.steps).all(|(place, it)| it.step == request.step + place * stride);
+            && (0..)
+                .zip(&metadata.steps)
+                .all(|(place, it)| it.step == request.step + place * stride);
         fits.then_some(Self { metadata, parts })
     }
 
     /// `contents` has the bytes of each part. There is no answer if they do not fit together.
-    pub fn into_answer(self, contents: Vec<Bytes>, shards: &ShardList, plan: &Plan) -> Option<Answer> {
+    pub fn into_answer(
+        self,
+        contents: Vec<Bytes>,
+        shards: &ShardList,
+        plan: &Plan,
+    ) -> Option<Answer> {
         let Metadata { steps, warnings, counters, .. } = self.metadata;
         let (mut parts, mut batches) = (self.parts.into_iter().zip(contents), Vec::new());
         for step in steps {

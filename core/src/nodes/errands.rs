@@ -38,11 +38,18 @@ pub struct Errands {
 
 impl Errands {
     /// `state` is the one that the plan was resumed from.
-    pub fn new(identity: &Identity, (plan, state): (&Plan, Option<&[u8]>), options: &Options) -> Self {
+    pub fn new(
+        identity: &Identity,
+        (plan, state): (&Plan, Option<&[u8]>),
+        options: &Options,
+    ) -> Self {
         let mut options = options.clone();
         options.epoch = plan.epoch();
         let mut carried = BTreeMap::from_iter(options.changed());
-        Options::describe().iter().filter(|it| !is_carried(it.name, it.topic)).for_each(|it| _ = carried.remove(it.name));
+        Options::describe()
+            .iter()
+            .filter(|it| !is_carried(it.name, it.topic))
+            .for_each(|it| _ = carried.remove(it.name));
         if options.limits_lost_samples() {
             carried.insert("max_skip_run", options.max_skip_run.to_string());
         }

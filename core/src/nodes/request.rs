@@ -93,9 +93,8 @@ impl Request {
 
     /// Reads the JSON that a trainer has sent.
     pub fn parse(json: &[u8]) -> Result<Self> {
-        let request: Self = serde_json::from_slice(json).map_err(|error| {
-            malformed(&error.to_string().chars().take(200).collect::<String>())
-        })?;
+        let request: Self = serde_json::from_slice(json)
+            .map_err(|error| malformed(&error.to_string().chars().take(200).collect::<String>()))?;
         match request.count {
             1..=MOST_STEPS => Ok(request),
             _ => Err(malformed(&format!("its count is not from 1 to {MOST_STEPS}"))),
@@ -110,10 +109,14 @@ impl Request {
     /// Fails unless the trainer would have made the same batches by itself.
     pub fn check_identity(&self, own: &Identity) -> Result<()> {
         if self.version != own.version {
-            let problem = format!("the server runs another version of wds, {}, which may decode differently", own.version);
+            let problem = format!(
+                "the server runs another version of wds, {}, which may decode differently",
+                own.version
+            );
             return Err(Error::new(Kind::OtherServer, problem, "Run one version on both sides"));
         } else if self.dataset != own.dataset {
-            let remedy = "Give both sides the same manifests in the same order, and the same `subset`";
+            let remedy =
+                "Give both sides the same manifests in the same order, and the same `subset`";
             return Err(Error::new(Kind::OtherServer, "the server has another dataset", remedy));
         }
         Ok(())
@@ -140,7 +143,11 @@ impl Request {
         }
         for ((name, asked), (_, most)) in limits(&mut options).into_iter().zip(limits(&mut own)) {
             if *asked > *most && self.options.contains_key(name) {
-                return Err(past_limit(&format!("{name} is {asked}"), *most, &format!("raise `{name}` on the server")));
+                return Err(past_limit(
+                    &format!("{name} is {asked}"),
+                    *most,
+                    &format!("raise `{name}` on the server"),
+                ));
             }
             *asked = (*asked).min(*most);
         }
@@ -158,7 +165,8 @@ impl Request {
         let state = self.state.as_ref().map(hex::decode).transpose();
         let state = state.map_err(|_| malformed("its state is not hexadecimal"))?;
         if options.grouping_measure().is_some() {
-            let samples = shards.manifests().fold(0, |sum: u64, it| sum.saturating_add(it.samples()));
+            let samples =
+                shards.manifests().fold(0, |sum: u64, it| sum.saturating_add(it.samples()));
             let longest = [
                 samples.saturating_mul(options.repeats),
                 options.epoch_samples,
@@ -167,7 +175,11 @@ impl Request {
             ];
             let most = samples.saturating_mul(MOST_GROUPED_PASSES).max(SHORT_EPOCH);
             if let Some(length) = longest.into_iter().find(|length| *length > most) {
-                return Err(past_limit(&format!("an epoch of groups has the length {length}"), most, "use more epochs"));
+                return Err(past_limit(
+                    &format!("an epoch of groups has the length {length}"),
+                    most,
+                    "use more epochs",
+                ));
             }
         }
         state.iter().try_fold(Plan::new(shards, options)?, |plan, state| plan.resumed(state))
@@ -186,21 +198,27 @@ impl Request {
             return Err(Error::usage(problem, "Ask only for the steps of this epoch"));
         }
         let (footprint, samples) = (plan.footprint(), plan.mean_batch_size());
-        let listed = footprint.window_samples * options.repeats * PLACE_SIZE + plan.needs(true).measure;
-        let step = samples.saturating_mul(footprint.sample_bytes.saturating_add(decoded_size)).max(1);
+        let listed =
+            footprint.window_samples * options.repeats * PLACE_SIZE + plan.needs(true).measure;
+        let step =
+            samples.saturating_mul(footprint.sample_bytes.saturating_add(decoded_size)).max(1);
         let fitting = most_memory.saturating_sub(listed) / step;
         if fitting == 0 {
             let what = format!("a batch takes about {} bytes", step.saturating_add(listed));
             return Err(past_limit(&what, most_memory, "raise `memory_budget` on the server"));
         }
-        let count = self.count.min(fitting).min((steps.end - self.step).div_ceil(options.num_workers));
+        let count =
+            self.count.min(fitting).min((steps.end - self.step).div_ceil(options.num_workers));
         let plan = plan.confined(options.rank, self.step, count);
         Ok(Stretch { plan, memory: listed + count * step, samples: count * samples })
     }
 }
 
 fn malformed(why: &str) -> Error {
-    Error::usage(format!("the request cannot be understood: {why}"), "See the manual's page on the protocol")
+    Error::usage(
+        format!("the request cannot be understood: {why}"),
+        "See the manual's page on the protocol",
+    )
 }
 
 fn past_limit(what: &str, limit: u64, or_else: &str) -> Error {

@@ -39,7 +39,8 @@ pub(super) fn header<'a>(
     let (mut members, mut end) = (Map::new(), 0);
     members.insert("__metadata__".into(), json!({ "wds": metadata }));
     for (name, element, shape) in tensors {
-        let dtype = TYPES.iter().filter(|(own, _)| *own == element).map(|(_, name)| *name).collect();
+        let dtype =
+            TYPES.iter().filter(|(own, _)| *own == element).map(|(_, name)| *name).collect();
         let data_offsets = [end, end + element.bytes_for(shape)];
         end = data_offsets[1];
         members.insert(name.into(), json!(Entry { dtype, shape: shape.into(), data_offsets }));

@@ -40,7 +40,8 @@ pub(super) fn decode(
         let mut store = Store::new(shard.clone()?, Buffer::with_capacity(0));
         let (index, offset, mut end) = (table.next()?, table.next()?, 0_usize);
         let mut take = |length: u64| {
-            let range = end..end.checked_add(length.try_into().ok()?).filter(|end| *end <= bytes.len())?;
+            let range =
+                end..end.checked_add(length.try_into().ok()?).filter(|end| *end <= bytes.len())?;
             end = range.end;
             Some(range)
         };

@@ -47,8 +47,9 @@ impl Plan {
     pub(super) fn lane_at(&self, rank: u64, worker: u64, step: u64) -> Lane {
         let (leg, shape) = (&self.leg, self.leg.shape);
         let number = rank * shape.workers + shape.lane_of(worker, step);
-        let has_last_step =
-            number % shape.workers == leg.full_steps() % shape.workers && step < leg.steps() && self.end() == leg.steps();
+        let has_last_step = number % shape.workers == leg.full_steps() % shape.workers
+            && step < leg.steps()
+            && self.end() == leg.steps();
         let must_borrow = has_last_step && leg.borrows(rank);
         Lane {
             number,
@@ -78,7 +79,8 @@ impl Plan {
         let is_resumed =
             lane.planned > 0 && lane.planned == self.leg.delivered(lane.number, self.leg.consumed);
         let mut positions = self.leg.positions(lane.number, lane.planned, most, &self.options);
-        positions.truncate((self.length_of(lane) - lane.planned).min(positions.len() as u64) as usize);
+        positions
+            .truncate((self.length_of(lane) - lane.planned).min(positions.len() as u64) as usize);
         lane.planned += positions.len() as u64;
         if stretch.start + lane.planned == stretch.end && std::mem::take(&mut lane.must_borrow) {
             positions.push(stretch.end.saturating_sub(1));

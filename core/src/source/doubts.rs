@@ -41,7 +41,9 @@ impl ShardList {
             |address: &str| matches!(scheme(address), Some("http" | "https" | "hf"));
         let has_credentials =
             |address: &str| matches!(scheme(address), Some("s3" | "gs" | "az" | "hf"));
-        let has_transfer = has_url || !options.servers.is_empty() || self.has_address(&|address| address.starts_with("pipe:"));
+        let has_transfer = has_url
+            || !options.servers.is_empty()
+            || self.has_address(&|address| address.starts_with("pipe:"));
         let mut records = self.manifests().flat_map(Manifest::records);
         let mut warnings = options.idle_in_grouping();
         warnings.extend(options.idle_among(&[

@@ -45,8 +45,11 @@ impl Finding {
 impl From<&Warning> for Finding {
     fn from(warning: &Warning) -> Self {
         let cause = warning.cause().clone();
-        let cause =
-            if matches!(cause.remedy(), SAMPLES_LEFT_OUT | SAMPLES_IN_DOUBT) { cause.with_remedy(SALVAGE) } else { cause };
+        let cause = if matches!(cause.remedy(), SAMPLES_LEFT_OUT | SAMPLES_IN_DOUBT) {
+            cause.with_remedy(SALVAGE)
+        } else {
+            cause
+        };
         Self { severity: severity(cause.kind(), warning.is_skipped_error()), cause, count: 1 }
     }
 }

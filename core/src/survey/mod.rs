@@ -102,7 +102,16 @@ impl Survey {
         let mut parser = Parser::new(shard.clone(), options)?;
         let offset = parser.seek(span, &points).map_or(0, |bytes| bytes.start);
         let (wants_points, warnings, failure) = Default::default();
-        Ok(Self { shard, parser, offset, wants_points, reading: Reading::Parsing, warnings, failure }.listing())
+        Ok(Self {
+            shard,
+            parser,
+            offset,
+            wants_points,
+            reading: Reading::Parsing,
+            warnings,
+            failure,
+        }
+        .listing())
     }
 
     /// The same survey, which also makes an [`Entry`] of each sample. Its outline has checksums and
@@ -192,7 +201,11 @@ impl Survey {
     /// Adds the next chunk.
     pub fn push(&mut self, chunk: Bytes) {
         self.offset += chunk.len() as u64;
-        if self.reading == Reading::Measuring { self.parser.measure(&chunk) } else { self.parser.push(chunk) }
+        if self.reading == Reading::Measuring {
+            self.parser.measure(&chunk)
+        } else {
+            self.parser.push(chunk)
+        }
     }
 
     /// Says that the shard has no more bytes.

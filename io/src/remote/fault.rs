@@ -56,7 +56,10 @@ impl Fault {
                 "If the server has a private authority, name its certificate in SSL_CERT_FILE",
             )
         } else {
-            (Outlook::Unreached, "Check the address, the network and any proxy, or raise `retry_timeout`")
+            (
+                Outlook::Unreached,
+                "Check the address, the network and any proxy, or raise `retry_timeout`",
+            )
         };
         Self {
             outlook,

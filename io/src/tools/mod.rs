@@ -91,7 +91,8 @@ fn has_changed(cause: &Error, shards: &ShardList) -> bool {
         cause.shard() == Some(&redact(shard.url()))
             && shard.record().is_some_and(|it| it.checksums().is_some() && !it.is_damaged())
     };
-    cause.kind() == Kind::Changed || (cause.kind() == Kind::BadCompression && shards.iter().any(was_sound))
+    cause.kind() == Kind::Changed
+        || (cause.kind() == Kind::BadCompression && shards.iter().any(was_sound))
 }
 
 /// The same, after a map has seen each sample on the loader's threads.

@@ -7,8 +7,8 @@ use std::sync::mpsc::RecvTimeoutError;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use reqwest::header::{AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderValue};
 use reqwest::Response;
+use reqwest::header::{AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderValue};
 use tokio::task::JoinSet;
 use tokio::time::timeout;
 use wds_core::nodes::{Answer, Report, Request, TOKEN_VARIABLE};
@@ -38,19 +38,29 @@ pub(crate) struct Nodes {
 }
 
 /// A request that is under way. Dropping it gives it up.
-pub(crate) struct Asking(Task<Received>);
+pub(crate) struct Asking(Mutex<Task<Received>>);
 
 impl Asking {
     pub fn recv_timeout(&self, patience: Duration) -> Result<Received, RecvTimeoutError> {
-        self.0.result.recv_timeout(patience)
+        lock(&self.0).result.recv_timeout(patience)
     }
 }
 
 impl Nodes {
-    pub(super) fn new(options: &Options, runtime: Arc<Runtime>, client: Arc<Client>) -> Result<Self> {
-        let mut headers = HeaderMap::from_iter([(CONTENT_TYPE, HeaderValue::from_static("application/json"))]);
+    pub(super) fn new(
+        options: &Options,
+        runtime: Arc<Runtime>,
+        client: Arc<Client>,
+    ) -> Result<Self> {
+        let mut headers =
+            HeaderMap::from_iter([(CONTENT_TYPE, HeaderValue::from_static("application/json"))]);
         if let Some(token) = variable(TOKEN_VARIABLE) {
-            let bad = |_| Error::usage(format!("{TOKEN_VARIABLE} does not fit in a header"), "Use letters and digits");
+            let bad = |_| {
+                Error::usage(
+                    format!("{TOKEN_VARIABLE} does not fit in a header"),
+                    "Use letters and digits",
+                )
+            };
             headers.insert(AUTHORIZATION, format!("Bearer {}", token.trim()).parse().map_err(bad)?);
         }
         let (roster, usual_time) = (Roster::new(&options.servers)?, Mutex::default());
@@ -63,7 +73,7 @@ impl Nodes {
 
     pub fn ask(&self, mut request: Request, recipient: Arc<Recipient>) -> Asking {
         let asker = self.asker.clone();
-        Asking(self.runtime.spawn(async move {
+        let task = self.runtime.spawn(async move {
             let mut answers = Vec::new();
             // A node may answer with only the first steps.
             while request.count > 0 {
@@ -76,7 +86,8 @@ impl Nodes {
                 answers.push(answer);
             }
             (answers, None)
-        }))
+        });
+        Asking(task.into())
     }
 }
 
@@ -109,16 +120,27 @@ impl Asker {
         }
     }
 
-    async fn round(self: &Arc<Self>, request: &Request, recipient: &Recipient, leniency: u32) -> Tried<Answer> {
+    async fn round(
+        self: &Arc<Self>,
+        request: &Request,
+        recipient: &Recipient,
+        leniency: u32,
+    ) -> Tried<Answer> {
         self.roster.refresh().await?;
         let (mut asked, mut faults) = (Vec::new(), Vec::new());
         let mut racing = JoinSet::new();
         loop {
-            if let Some(turn) = self.roster.choose(&asked) {
+            // One address may be that of a load balancer, which would choose another server.
+            let again = || {
+                (racing.len() == 1 && asked.len() == 1).then(|| self.roster.choose(&[])).flatten()
+            };
+            if let Some(turn) = self.roster.choose(&asked).or_else(again) {
                 asked.push(turn.0.clone());
                 racing.spawn(self.clone().send(turn, request.to_json(), leniency));
             }
-            let Ok(first) = timeout(self.slow_time() * leniency, racing.join_next()).await else { continue };
+            let Ok(first) = timeout(self.slow_time() * leniency, racing.join_next()).await else {
+                continue;
+            };
             let Some(Ok((turn, start, response))) = first else { break };
             let outcome = match response {
                 Ok(response) => self.take(response, (request, recipient), leniency).await,
@@ -133,8 +155,12 @@ impl Asker {
                 // Every server would say the same.
                 Err(fault) if fault.error.kind().class() == Class::Data => return Err(fault),
                 Err(fault) => {
-                    let is_slow = start.elapsed() > self.slow_time() || fault.outlook == Outlook::Final;
-                    server.rest(start.elapsed(), if is_slow { LONGEST_REST_OF_SLOW } else { LONGEST_REST_OF_DEAD });
+                    let is_slow =
+                        start.elapsed() > self.slow_time() || fault.outlook == Outlook::Final;
+                    server.rest(
+                        start.elapsed(),
+                        if is_slow { LONGEST_REST_OF_SLOW } else { LONGEST_REST_OF_DEAD },
+                    );
                     faults.push(Fault { error: fault.error.in_shard(&server.name()), ..fault });
                 }
             }
@@ -144,15 +170,29 @@ impl Asker {
             Outlook::Unreached => u8::from(self.usual_time().is_some()) * 2,
             Outlook::Final => 1,
         };
-        Err(faults.into_iter().max_by_key(hope).unwrap_or_else(|| Fault::broken("no server is left")))
+        Err(faults
+            .into_iter()
+            .max_by_key(hope)
+            .unwrap_or_else(|| Fault::broken("no server is left")))
     }
 
     /// A node answers only when all is decoded, so two can race without taking the trainer's memory twice.
-    async fn send(self: Arc<Self>, turn: Turn, json: Vec<u8>, leniency: u32) -> (Turn, Instant, Tried<Response>) {
+    async fn send(
+        self: Arc<Self>,
+        turn: Turn,
+        json: Vec<u8>,
+        leniency: u32,
+    ) -> (Turn, Instant, Tried<Response>) {
         let (start, url) = (Instant::now(), &turn.0.url);
         self.client.meters.count(|counters| counters.requests += 1);
         let exchange = async {
-            let sent = turn.0.connections.post(url.clone()).headers(self.headers.clone()).body(json).send();
+            let sent = turn
+                .0
+                .connections
+                .post(url.clone())
+                .headers(self.headers.clone())
+                .body(json)
+                .send();
             let response = sent.await.map_err(Fault::of_connection)?;
             let (status, headers) = (response.status(), response.headers().clone());
             if status.is_success() {
@@ -170,7 +210,12 @@ impl Asker {
         (turn, start, response)
     }
 
-    async fn take(&self, response: Response, (request, recipient): (&Request, &Recipient), leniency: u32) -> Tried<Answer> {
+    async fn take(
+        &self,
+        response: Response,
+        (request, recipient): (&Request, &Recipient),
+        leniency: u32,
+    ) -> Tried<Answer> {
         let patience = self.client.patience.map(|most| {
             self.usual_time().map_or(most, |_| most.min(SLOW_FACTOR * self.slow_time())) * leniency
         });
@@ -179,7 +224,13 @@ impl Asker {
         Ok(answer)
     }
 
-    fn note_success(&self, winner: &Arc<Server>, start: Instant, asked: &[Arc<Server>], faults: Vec<Fault>) {
+    fn note_success(
+        &self,
+        winner: &Arc<Server>,
+        start: Instant,
+        asked: &[Arc<Server>],
+        faults: Vec<Fault>,
+    ) {
         self.client.note_served();
         winner.note_success();
         let mut usual = lock(&self.usual_time);
@@ -204,5 +255,7 @@ impl Asker {
 
 async fn within<T>(patience: Option<Duration>, work: impl Future<Output = Tried<T>>) -> Tried<T> {
     let Some(patience) = patience else { return work.await };
-    timeout(patience, work).await.unwrap_or_else(|_| Err(Fault::passing(stalled("the server", patience))))
+    timeout(patience, work)
+        .await
+        .unwrap_or_else(|_| Err(Fault::passing(stalled("the server", patience))))
 }

@@ -42,11 +42,16 @@ impl Body {
 }
 
 /// With the number of its bytes.
-pub(super) async fn receive(response: Response, request: &Request, recipient: &Recipient) -> Tried<(Answer, u64)> {
+pub(super) async fn receive(
+    response: Response,
+    request: &Request,
+    recipient: &Recipient,
+) -> Tried<(Answer, u64)> {
     let checksums = response.headers().get(CHECKSUM_HEADER).and_then(|it| it.to_str().ok());
     let checksums = checksums.unwrap_or_default().to_owned();
     let mut checksums = checksums.split(' ');
-    let (mut body, mut length) = (Body { response, unread: Bytes::new(), checksum: Hasher::new() }, [0; 8]);
+    let (mut body, mut length) =
+        (Body { response, unread: Bytes::new(), checksum: Hasher::new() }, [0; 8]);
     body.fill(&mut length).await?;
     let length = Some(u64::from_le_bytes(length)).filter(|length| *length <= LONGEST_HEADER);
     let mut header = vec![0; length.ok_or_else(damaged)? as usize];
@@ -67,7 +72,10 @@ pub(super) async fn receive(response: Response, request: &Request, recipient: &R
     body.check(checksums.next())?;
     // Only a connection that has been read to its end is used again.
     _ = body.response.chunk().await;
-    Ok((outline.into_answer(contents, &recipient.shards, &recipient.plan).ok_or_else(damaged)?, total))
+    Ok((
+        outline.into_answer(contents, &recipient.shards, &recipient.plan).ok_or_else(damaged)?,
+        total,
+    ))
 }
 
 fn damaged() -> Fault {

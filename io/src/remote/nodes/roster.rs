@@ -73,7 +73,11 @@ impl Roster {
         let (known, mut servers) = (lock(&self.servers).clone(), Vec::new());
         for url in &self.urls {
             let known = known.iter().filter(|server| server.url == *url);
-            let place = format!("{}:{}", url.host_str().unwrap_or_default(), url.port_or_known_default().unwrap_or(0));
+            let place = format!(
+                "{}:{}",
+                url.host_str().unwrap_or_default(),
+                url.port_or_known_default().unwrap_or(0)
+            );
             let Ok(addresses) = tokio::net::lookup_host(place).await else {
                 servers.extend(known.cloned());
                 continue;
@@ -92,7 +96,8 @@ impl Roster {
     pub fn choose(&self, shunned: &[Arc<Server>]) -> Option<Turn> {
         let servers = lock(&self.servers);
         let others = servers.iter().filter(|it| !shunned.iter().any(|one| Arc::ptr_eq(one, it)));
-        let best = others.min_by_key(|it| (it.is_resting(), it.requests.load(Relaxed), fastrand::u32(..)))?;
+        let best = others
+            .min_by_key(|it| (it.is_resting(), it.requests.load(Relaxed), fastrand::u32(..)))?;
         best.requests.fetch_add(1, Relaxed);
         Some(Turn(best.clone()))
     }
@@ -109,7 +114,11 @@ impl Server {
     /// For messages.
     pub fn name(&self) -> String {
         let origin = self.url.origin().ascii_serialization();
-        if self.url.domain().is_some() { format!("{origin} at {}", self.address.ip()) } else { origin }
+        if self.url.domain().is_some() {
+            format!("{origin} at {}", self.address.ip())
+        } else {
+            origin
+        }
     }
 
     fn is_resting(&self) -> bool {
