@@ -16,6 +16,12 @@ rm -rf wasm/lib/generated wasm/dist
 cd wasm
 mkdir -p dist/generated
 mv lib/generated/core_bg.wasm dist/wds.wasm
+if optimizer=$(../scripts/tool.sh wasm-opt); then
+  # These two passes make the file shorter, but longer once it is compressed.
+  "$optimizer" -Os --skip-pass=inlining-optimizing --skip-pass=merge-similar-functions --converge dist/wds.wasm -o dist/wds.wasm
+else
+  echo "Without wasm-opt, wds.wasm is a little larger" >&2
+fi
 # Our users' compilers need not know that symbol.
 sed -i '/Symbol.dispose/d' lib/generated/core.d.ts
 cp lib/generated/core.{js,d.ts} dist/generated

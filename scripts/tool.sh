@@ -20,6 +20,7 @@ torchvision_version=0.28.0
 wids_version=0.1.11
 xla_version=2.9.0
 seaweedfs_version=4.18
+binaryen_version=121
 # The latest that runs on Node 20.
 azurite_version=3.35.0
 mkdir -p "$tools"
@@ -137,6 +138,12 @@ case ${1:?name a tool} in
     [ -x "$folder/bin/wasm-bindgen" ] || CARGO_PROFILE_DEV_DEBUG=false \
       cargo install --quiet --debug --no-default-features --root "$folder" --bin wasm-bindgen "wasm-bindgen-cli@$version" >&2
     echo "$folder/bin/wasm-bindgen"
+    ;;
+  wasm-opt)
+    folder=$tools/binaryen-$binaryen_version
+    [ -x "$folder/bin/wasm-opt" ] ||
+      micromamba create --quiet --yes --prefix "$folder" --channel conda-forge "binaryen=$binaryen_version" >&2
+    echo "$folder/bin/wasm-opt"
     ;;
   node-modules) node_modules ;;
   wasm-tools) for tool in node wasm-rust wasm-bindgen node-modules; do "$0" $tool >/dev/null; done ;;

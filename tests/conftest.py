@@ -5,11 +5,12 @@ import real_servers
 from playwright.sync_api import expect, sync_playwright
 from remote import write_dataset
 from serving import serve
-from support import NO_IO_PREFIX, PREFIX, ROOT, compile_program, corpus_files, leave_out, tar_bytes, tool
-from viewing import Viewer
+from support import NO_IO_PREFIX, PREFIX, ROOT, compile_program, corpus_files, leave_out, tar_bytes, tool, wds
+from viewing import Viewer, pets
 
 # Begun last, one of these would leave the other processes idle.
 SLOW_FILES = {"test_embedding.py", "test_recovery.py", "test_trainer.py", "test_viewer.py", "test_viewer_scale.py"}
+SLOW_FILES |= {"test_viewer_browsing.py", "test_viewer_diagnosis.py", "test_viewer_opening.py"}
 
 
 def pytest_collection_modifyitems(items):
@@ -88,3 +89,12 @@ def nginx(tmp_path_factory):
 def s3(tmp_path_factory):
     with real_servers.seaweedfs(tmp_path_factory.mktemp("s3")) as running:
         yield running
+
+
+@pytest.fixture
+def zoo(tmp_path):
+    """Three shards of 100 samples, and their manifest."""
+    for shard in range(3):
+        (tmp_path / f"pets-{shard}.tar").write_bytes(tar_bytes(pets(100 * shard, 100 * shard + 100)))
+    wds("index", tmp_path / "pets-{0..2}.tar", "-o", tmp_path / "pets.json")
+    return tmp_path

@@ -49,6 +49,8 @@ class Files(Handler, http.server.SimpleHTTPRequestHandler):
     def do_GET(self):
         path = Path(self.translate_path(self.path))
         wanted = re.fullmatch(r"bytes=(\d+)-(\d*)", self.headers.get("Range", ""))
+        if self.server.before(self):
+            return None
         if self.server.failure:
             return self.send_error(self.server.failure)
         if not (wanted and self.server.ranges and path.is_file()):
@@ -69,10 +71,10 @@ class Server(http.server.ThreadingHTTPServer):
     request_queue_size = 512
 
 
-def serve(folder):
-    return running(
-        lambda *request: Files(*request, directory=folder), ranges=True, cors=True, failure=None, bytes_sent=0
-    )
+def serve(folder, tls=None):
+    """`before` sees each GET first, and returns True if it has answered."""
+    habits = {"ranges": True, "cors": True, "failure": None, "before": lambda request: None}
+    return running(lambda *request: Files(*request, directory=folder), tls, bytes_sent=0, **habits)
 
 
 @contextlib.contextmanager

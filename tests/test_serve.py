@@ -169,7 +169,7 @@ def test_a_full_server_says_busy_and_finishes_its_work_on_sigterm(manifest):
 def test_all_trainers_share_one_budget(manifest):
     """A request of 160 samples would take 120 MB."""
     with Node(manifest, "--memory-budget=64MB") as node, ThreadPoolExecutor(6) as pool:
-        job = [manifest, "--batch-size=8", "--decode=ppm(size=500)", "--servers", node.url]
+        job = [manifest, "--batch-size=8", "--shuffle", "--decode=ppm(size=500)", "--servers", node.url]
         assert [it["samples"] for it in pool.map(lambda seed: counters(*job), range(6))] == [160] * 6
         with open(f"/proc/{node.process.pid}/status") as status:
             peak = next(int(line.split()[1]) for line in status if line.startswith("VmHWM"))

@@ -66,7 +66,7 @@ def test_pipes_and_standard_input_are_browsed_and_secrets_stay_behind(viewer, sh
     ):
         for _ in range(2):
             viewer.page.goto(address)
-            expect(viewer.status).to_have_text("Scanned all 17 samples")
+            expect(viewer.status).to_have_text("Scanned the 17 readable samples")
             expect(viewer.items.first).to_contain_text("from standard input")
         viewer.view("Findings")
         expect(viewer.problems.first).to_contain_text("The command failed (exit status: 3)")

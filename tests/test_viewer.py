@@ -8,25 +8,7 @@ import pytest
 import view_data
 from playwright.sync_api import expect
 from support import tar_bytes, wds, wds_json
-from viewing import picture, viewing
-
-
-def pets(first, end):
-    for number in range(first, end):
-        yield f"pet/{number:04}.png", picture(size=(20 + number % 7, 20))
-        yield f"pet/{number:04}.txt", f"a {'Striped' if number % 50 == 7 else 'plain'} pet, number {number}"
-        yield f"pet/{number:04}.cls", str(number % 3)
-        if number % 100 == 99:
-            yield f"pet/{number:04}.json", '{"place": "caf\\u00e9"}'
-
-
-@pytest.fixture
-def zoo(tmp_path):
-    """Three shards of 100 samples, and their manifest."""
-    for shard in range(3):
-        (tmp_path / f"pets-{shard}.tar").write_bytes(tar_bytes(pets(100 * shard, 100 * shard + 100)))
-    wds("index", tmp_path / "pets-{0..2}.tar", "-o", tmp_path / "pets.json")
-    return tmp_path
+from viewing import pets, viewing
 
 
 def test_the_sample_dataset_needs_no_other_host(viewer):
@@ -114,16 +96,16 @@ def test_jumps(viewer, server, zoo, source):
     expect(viewer.problems).to_contain_text("within one shard")
     viewer.jump("number", 250)
     viewer.expect_sample("pet/0250")
-    viewer.jump("offset", offset + 1600)
+    viewer.jump("offset", f"shard 2, offset {offset + 1600}")
     viewer.expect_sample("pet/0242")
     expect(viewer.field("txt")).to_contain_text(f"holds offset {offset + 1600}")
-    viewer.jump("key", "pet/0123")
-    expect(viewer.problems).to_contain_text('No sample in this shard has the key "pet/0123"')
+    viewer.jump("key", "pet/9")
+    expect(viewer.problems).to_contain_text('No sample has the key "pet/9"')
     viewer.jump("key", "shard 1, offset 0")
     viewer.expect_sample("pet/0100")
     viewer.jump("key", "pet/0123.txt")
     viewer.expect_sample("pet/0123")
-    viewer.jump("key", f'wds: error: /data/pets-2.tar: offset {offset}: member "x": it broke')
+    viewer.jump("key", f'wds: error: /data/pets-2.tar: offset {offset}: member "pet/0242.png": it broke')
     viewer.expect_sample("pet/0242")
     viewer.page.keyboard.press("Escape")
     expect(viewer.page.locator(".chosen .key")).to_have_text("pet/0242")
@@ -191,7 +173,7 @@ def test_stale_and_missing_shards_of_a_manifest_are_marked(viewer, server, zoo):
     (zoo / "pets-1.tar").write_bytes((zoo / "pets-2.tar").read_bytes())
     viewer.open(src=f"{server.url}/pets.json")
     expect(viewer.items.first).to_contain_text("Not found in pets-0.tar")
-    expect(viewer.status).to_have_text("Scanned all 200 samples")
+    expect(viewer.status).to_have_text("Scanned the 200 readable samples")
     expect(viewer.page.locator(".status")).to_contain_text("2 errors: samples may be missing")
     viewer.page.get_by_label("Shards").get_by_role("link", name="pets-1.tar").click()
     expect(viewer.items.first).to_contain_text("shard has changed")
@@ -204,7 +186,7 @@ def test_reading_every_byte_finds_a_flipped_bit(viewer, server, tmp_path):
     shard[2_000_000] = 1
     (tmp_path / "s.tar").write_bytes(shard)
     viewer.open(src=f"{server.url}/m.json", view="findings")
-    expect(viewer.page.get_by_role("heading", name="Nothing is amiss", exact=True)).to_be_visible()
+    expect(viewer.page.get_by_role("heading", name="Nothing is amiss, but not every byte was read")).to_be_visible()
     viewer.button("Read every byte").click()
     expect(viewer.problems).to_contain_text("its checksum differs")
 

@@ -72,7 +72,7 @@ def test_each_kind_of_field(viewer, tmp_path):
         "broken.png": ["cannot show it", "6e 6f 20 70"],
         "txt.gz": ["zipped \u2603"],
         "json": ["id 12345678901234567890", "1 null"],
-        "nan.json": ["cannot be decoded", '{"loss": NaN}'],
+        "nan.json": ["loss NaN"],
         "mp": ["2 bytes: 01 02", '1 "five"'],
         "npy": ["float16(3, 2)min 0, max 5, mean 2.5"],
         "npz": ["maskbool(2,)", "truefalse"],

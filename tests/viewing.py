@@ -16,6 +16,15 @@ def picture(colour="red", size=(40, 30), form="PNG"):
     return buffer.getvalue()
 
 
+def pets(first, end):
+    for number in range(first, end):
+        yield f"pet/{number:04}.png", picture(size=(20 + number % 7, 20))
+        yield f"pet/{number:04}.txt", f"a {'Striped' if number % 50 == 7 else 'plain'} pet, number {number}"
+        yield f"pet/{number:04}.cls", str(number % 3)
+        if number % 100 == 99:
+            yield f"pet/{number:04}.json", '{"place": "caf\\u00e9"}'
+
+
 @contextlib.contextmanager
 def viewing(*arguments, **keywords):
     with subprocess.Popen([WDS, "view", *map(str, arguments)], stdout=subprocess.PIPE, **keywords) as process:
@@ -55,6 +64,12 @@ class Viewer:
         self.page.get_by_label("Jump by").select_option(by)
         self.page.get_by_label("Jump to").fill(str(value))
         self.page.get_by_label("Jump to").press("Enter")
+
+    def paste(self, message):
+        self.jump("key", message.replace("\n", " "))
+
+    def expect_text(self, text):
+        expect(self.page.locator("body")).to_contain_text(text)
 
     def field(self, name):
         return self.sample.locator(f'[data-field="{name}"]')

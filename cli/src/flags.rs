@@ -69,6 +69,7 @@ impl<const GROUPS: u8> Flags<GROUPS> {
                 (None, None, false);
         }
         report::warn(shards.idle_options(&for_sources));
+        report::warn(self.0.idle(&["servers"], "in a command that loads no batches"));
         if self.0.decode.is_empty() {
             report::warn(for_sources.idle_without_decoder());
         }

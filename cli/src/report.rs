@@ -1,9 +1,11 @@
 //! Warnings and errors on standard error, and the exit status.
 
 use std::io::{self, ErrorKind, Write};
+use std::path::Path;
 use std::process::ExitCode;
 
-use wds_core::{Batch, Class, Counters, Error, Kind, Warning};
+use wds_core::source::Location;
+use wds_core::{Batch, Class, Counters, Error, Kind, Shard, ShardList, Warning};
 use wds_io::Loader;
 
 use crate::flag_names::in_flags;
@@ -58,6 +60,19 @@ pub fn say(level: &str, error: &Error) {
 
 pub fn warn(warnings: impl IntoIterator<Item = Warning>) {
     warnings.into_iter().for_each(|warning| say("warning", warning.cause()));
+}
+
+/// For a command that would otherwise notice only when someone asks for them. It looks at the first shards.
+pub fn missing_files(shards: &ShardList) -> Option<Warning> {
+    const MOST_LOOKED_AT: usize = 1000;
+    let is_missing = |shard: &Shard| matches!(shard.location(), Location::Path(path) if !Path::new(&*path).exists());
+    let shard = shards.iter().take(MOST_LOOKED_AT).find(is_missing)?;
+    let cause = Error::new(
+        Kind::NotFound,
+        "there is no such file",
+        "Check the spelling and the working folder",
+    );
+    Some(Warning::new(cause.in_shard(shard.url())))
 }
 
 /// Unlike `eprintln`, this does not panic when standard error is closed.

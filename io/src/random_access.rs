@@ -94,6 +94,14 @@ impl RandomAccess {
         self.read_spool(&mut lock(&spool), offset, length)
     }
 
+    /// They are run again when they are next asked for.
+    pub fn forget_failed_commands(&self) {
+        lock(&self.spools).retain(|(address, spool)| {
+            let has_failed = spool.try_lock().is_ok_and(|spool| matches!(spool.end, Some(Err(_))));
+            !(has_failed && matches!(Location::of(address), Location::Command(_)))
+        });
+    }
+
     fn read_spool(&self, spool: &mut Spool, offset: u64, length: usize) -> Result<Part> {
         while spool.end.is_none() && spool.length < offset.saturating_add(length as u64) {
             let kept = spool.stream.next_chunk(&self.pool, &self.interrupt).and_then(|chunk| {

@@ -179,3 +179,14 @@ def test_a_server_that_comes_back_is_used_again_and_all_may_be_away(manifest):
         assert len(list(itertools.islice(batches, 2000))) == 2000
         nodes[1].start()
         assert any(nodes[1].metric("samples_total") for _ in itertools.islice(batches, 0, 10**7, 1000))
+
+
+def test_a_batch_that_only_earlier_ones_could_fill_is_never_given_empty(tmp_path):
+    (tmp_path / "s.tar").write_bytes(tar_bytes((f"{n}.{'txt' if n < 5 else 'other'}", "a") for n in range(12)))
+    libwds.index(tmp_path / "s.tar", manifest := tmp_path / "m.json")
+    with Node(manifest) as node:
+        job = {"batch_size": 4, "fields": "txt", "on_missing": "skip", "tail": "pad", "servers": node.url}
+        batches, _, warned = epoch(manifest, steps=2, prefetch_batches=1, **job)
+        assert batches[1]["__key__"] == ["4"] * 4 and any("earlier batches" in it for it in warned)
+        with pytest.raises(libwds.Error, match="wds select"):
+            epoch(manifest, **job)

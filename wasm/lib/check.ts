@@ -24,6 +24,7 @@ export async function checkShard(
     try {
       do signal?.throwIfAborted();
       while (await scanner.step());
+      signal?.throwIfAborted();
       findings.push(...(await layer.judge(checker, number, scan, place === 0)));
     } finally {
       scanner.close();

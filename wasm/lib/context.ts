@@ -55,6 +55,20 @@ export class Context {
     this.#loadedMeasures.add(name);
   }
 
+  /** A measure of one shard's samples. A null is NaN. */
+  async measure(number: number, name: string): Promise<Float64Array> {
+    const address = this.list.measureFile(number, name);
+    return address ? this.list.numbers(number, address, await this.readOrNothing(address)) : new Float64Array();
+  }
+
+  /** For just the batch of one step, unless its samples are too large or their offsets cannot be had. */
+  loaderAt(options: Options, step: number, samples: number, warn: (warning: WdsError) => void): Loader | undefined {
+    const offsets = this.list.offsets(0);
+    if (offsets && this.storage.isOutOfReach(offsets)) return undefined;
+    const machine = core.Machine.atStep(this.list, settings(this.options, options), step, samples);
+    return machine && new Loader(machine, (address) => this.storage.source(address), warn);
+  }
+
   /** The core reports a file that is missing, and can say what it is for. */
   async readOrNothing(address: string): Promise<Uint8Array> {
     return readAll(this.storage.source(address), 0, Infinity).catch((thrown) => {
@@ -87,7 +101,10 @@ export class Context {
   ): Promise<Finding[]> {
     const address = this.list.offsets(number);
     const offsets = address ? await this.readOrNothing(address) : new Uint8Array();
-    return checker.add(withKeys ? number : undefined, scan, offsets);
+    const findings: Finding[] = checker.add(withKeys ? number : undefined, scan, offsets);
+    return address && this.storage.isOutOfReach(address)
+      ? findings.filter(({ kind }) => kind !== "bad_manifest")
+      : findings;
   }
 
   loader(options: Options, prepare: (machine: core.Machine) => void): Loader {

@@ -76,6 +76,11 @@ export class Dataset implements AsyncIterable<Sample> {
     return this.#context.loadMeasure(name);
   }
 
+  /** @internal */
+  get context(): Context {
+    return this.#context;
+  }
+
   /** The bytes taken from all sources so far. */
   get bytesRead(): number {
     return this.#context.storage.bytesRead;

@@ -42,10 +42,20 @@ export function unwrap(field: string, bytes: Uint8Array, options: Options = {}):
 
 /** The arrays in a `.npy`, `.npz` or `.ten` field. One that holds pickled objects is refused. */
 export function decodeArrays(field: string, bytes: Uint8Array, options: Options = {}): NumberArray[] {
-  return core.arrays(field, bytes, settings(options)).map((array) => {
+  return someArrays(field, bytes, options, false) as NumberArray[];
+}
+
+/** @internal With `isLenient`, an array of a `.npz` that cannot be decoded comes as a text that says why. */
+export function someArrays(
+  field: string,
+  bytes: Uint8Array,
+  options: Options,
+  isLenient: boolean,
+): (NumberArray | string)[] {
+  return core.arrays(field, bytes, settings(options), isLenient).map((array) => {
     const dtype = array.dtype as NumberArray["dtype"];
-    const values = new VIEWS[dtype](array.data.buffer as ArrayBuffer);
-    const decoded = { name: array.name, dtype, shape: [...array.shape], values };
+    const values = dtype && new VIEWS[dtype](array.data.buffer as ArrayBuffer);
+    const decoded = values ? { name: array.name, dtype, shape: [...array.shape], values } : array.name;
     array.free();
     return decoded;
   });

@@ -55,7 +55,9 @@ export class FileShard extends Shard {
   }
 
   get findings(): Finding[] {
-    return this.#verdict ?? this.#scanner?.scan.findings() ?? [];
+    if (this.#verdict) return this.#verdict;
+    const ofSize = this.size === undefined ? [] : this.context.list.judgeSize(this.number, this.size);
+    return [...ofSize, ...(this.#scanner?.scan.findings() ?? [])];
   }
 
   async scanMore(): Promise<boolean> {
@@ -123,6 +125,7 @@ export class FileShard extends Shard {
     const { scan } = this.#scanner;
     const wantsMore = await this.#scanner.step();
     this.compression ??= scan.compression;
+    this.hasGaps ||= this.#scanner.hasSkipped;
     this.scannedBytes = Math.max(this.scannedBytes, scan.offset);
     for (let pack = scan.take(); pack; pack = scan.take()) {
       const news = this.#catalog.add(takeOut(pack)).filter(({ index }) => index >= this.#told);
@@ -142,7 +145,11 @@ export class FileShard extends Shard {
     const found = Array.from({ length: end - first }, (_, at) => known.get(first + at));
     const [from, to] = [found.indexOf(undefined), found.lastIndexOf(undefined) + 1];
     if (from < 0) return found as Entry[];
-    const excerpt = await this.#excerpt(offsets, first + from, first + to, signal).catch(() => []);
+    const excerpt = await this.#excerpt(offsets, first + from, first + to, signal).catch((error) => {
+      // The offsets are not to blame for a server that fails.
+      if (error instanceof WdsError && ["io", "cancelled"].includes(error.kind) && this.listed > 0) throw error;
+      return [];
+    });
     signal?.throwIfAborted();
     if (excerpt.length !== to - from) {
       // The scan will find out why.

@@ -4,6 +4,9 @@ import { core } from "./core.js";
 import type { Cause, WdsError } from "./errors.js";
 import { type Bytes, chunksOf, type Source, within } from "./source.js";
 
+/** Browsers let any page read from these. */
+const LOOPBACK = /^(localhost|127\.[\d.]+|\[::1\])$/;
+
 export class HttpSource implements Source {
   size: number | undefined;
   canSeek = true;
@@ -14,6 +17,8 @@ export class HttpSource implements Source {
     private readonly request: RequestInit = {},
     /** The version that each address had when it was first read. Ranges of two versions must not meet. */
     private readonly versions = new Map<string, string>(),
+    /** A file that is stored with a `Content-Encoding` can be had only without a range. */
+    private readonly isWantedWhole = false,
   ) {}
 
   async *read(offset: number, length: number, signal?: AbortSignal): AsyncGenerator<Bytes> {
@@ -22,7 +27,7 @@ export class HttpSource implements Source {
     for (let position = offset; position < Math.min(end, this.size ?? end); ) {
       const start = position;
       const headers = new Headers(this.request.headers);
-      headers.set("Range", `bytes=${start}-${Number.isFinite(end) ? end - 1 : ""}`);
+      if (!this.isWantedWhole) headers.set("Range", `bytes=${start}-${Number.isFinite(end) ? end - 1 : ""}`);
       const response = await this.#fetch({ headers, signal });
       if (response.status === 416) return this.#learnSize(response);
       if (!response.ok || !response.body) throw await refusal(response);
@@ -80,14 +85,18 @@ async function refusal(response: Response): Promise<WdsError> {
     return core.failure("not_found", problem, "Check the address and the range of numbers");
   }
   const isPrivate = [401, 403].includes(response.status);
-  return core.failure("io", problem, isPrivate ? "Use a signed address, or `wds view`" : "Try again later");
+  return core.failure(
+    "io",
+    problem,
+    isPrivate ? "Use a signed address that has not expired, or `wds view`" : "Try again later",
+  );
 }
 
 /** Browsers do not say why a request failed. One that asks to read nothing tells the cases apart. */
 async function unreachable(url: string, error: unknown): Promise<WdsError> {
   const page = globalThis.location as Location | undefined;
   const target = new URL(url);
-  if (page?.protocol === "https:" && target.protocol === "http:") {
+  if (page?.protocol === "https:" && target.protocol === "http:" && !LOOPBACK.test(target.hostname)) {
     const problem = "a page served over https may not read from http";
     return core.failure("io", problem, "Use an https address, or download the shard and open the file");
   }

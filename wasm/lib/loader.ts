@@ -63,7 +63,6 @@ class Job {
   }
 }
 
-/** One reader's batches for one epoch. It can be iterated once. */
 export class Loader implements AsyncIterable<Batch> {
   #jobs: Job[] = [];
   #step: number;

@@ -19,8 +19,17 @@ export interface Host {
 
 /** Resolves the inputs to shards. It reads manifests and lists, and nothing of a shard. */
 export async function open(inputs: Input | Input[], options: Options = {}, host: Host = {}): Promise<Dataset> {
+  return openIn(new Storage(host.request), inputs, options, host);
+}
+
+/** @internal */
+export async function openIn(
+  storage: Storage,
+  inputs: Input | Input[],
+  options: Options,
+  host: Host,
+): Promise<Dataset> {
   await init();
-  const storage = new Storage(host.request);
   const paths = new Set(Array.from(host.files ?? [], ([path, blob]) => storage.add(path, blob)));
   const sources = [inputs].flat().map((input) => {
     if (typeof input === "string") return paths.size > 0 ? input : onPage(input);

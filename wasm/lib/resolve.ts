@@ -26,7 +26,7 @@ class Host {
   }
 
   read(path: string, limit: number): Bytes | undefined {
-    const source = this.storage.source(path);
+    const source = this.storage.source(path, !Number.isSafeInteger(limit));
     // Looking into a stream would use it up.
     if (source.isStream) return undefined;
     return this.#ask(`read ${limit}`, path, () => readAll(source, 0, Number.isSafeInteger(limit) ? limit : Infinity));

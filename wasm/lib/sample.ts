@@ -31,7 +31,6 @@ export interface Entry extends Place {
   readonly fields: readonly Field[];
 }
 
-/** The samples of one training step. */
 /** The row that holds a sample, and the first and the number of its tokens there. */
 export interface Segment {
   readonly row: number;
@@ -46,6 +45,7 @@ export interface Layout {
   readonly segments?: Segment[];
 }
 
+/** The samples of one training step. */
 export interface Batch extends Layout {
   readonly step: number;
   /** How many samples at the end only fill the batch. */

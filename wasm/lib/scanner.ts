@@ -16,6 +16,7 @@ const FINAL_KINDS = ["not_found", "command_failed", "unsupported"];
 export class Scanner {
   #open: { reading: Reading; offset: number; end: number } | undefined;
   #length = SHORTEST_READ;
+  hasSkipped = false;
 
   constructor(
     readonly scan: core.Scan,
@@ -64,6 +65,7 @@ export class Scanner {
     // The shard may be cut inside the payload, and the error is to say where.
     const existing = chunk ? Infinity : this.source.size;
     if (existing === undefined) return this.#begin(offset, Infinity);
+    this.hasSkipped = true;
     this.scan.skip(Math.min(skippable, existing - offset));
     return chunk;
   }

@@ -17,6 +17,8 @@ export abstract class Shard {
   compression: string | undefined;
   /** @internal The bytes of the file that the scan has passed. */
   scannedBytes = 0;
+  /** @internal Whether it has passed over payloads. */
+  hasGaps = false;
   /** @internal Hears of every entry once, as the scan first reaches it. */
   onEntries: ((entries: Entry[]) => void) | undefined;
   /** For the samples that are shown. A pass through all of them should get its own. */

@@ -29,6 +29,8 @@ export class Storage {
     private readonly request?: RequestInit,
     /** For addresses that mean nothing here. */
     private readonly urlOf?: (address: string) => string,
+    /** Gets between each source and its readers. */
+    private readonly around = (source: Source) => source,
   ) {}
 
   /** Returns the path that it got, which differs from any earlier one. */
@@ -52,8 +54,8 @@ export class Storage {
   }
 
   /** A source that counts what is read from it. */
-  source(address: string): Source {
-    const source = this.#find(address);
+  source(address: string, isWantedWhole = false): Source {
+    const source = this.around(this.#find(address, isWantedWhole));
     const count = (chunk: Bytes) => (this.bytesRead += chunk.length);
     return wrapped(source, async function* (offset, length, signal) {
       for await (const chunk of source.read(offset, length, signal)) {
@@ -63,17 +65,23 @@ export class Storage {
     });
   }
 
-  #find(address: string): Source {
+  /** Whether it could not have been given: a dialogue for files takes none from a folder beside them. */
+  isOutOfReach(address: string): boolean {
+    const isLoose = this.#given.size > 0 && [...this.#given.keys()].every((path) => !path.includes("/"));
+    return isLoose && !platform && !/^https?:/i.test(address) && !this.#given.has(fileName(address));
+  }
+
+  #find(address: string, isWantedWhole: boolean): Source {
     if (this.urlOf) return new HttpSource(this.urlOf(address), {}, this.#versions);
     const given = this.#given.get(tidy(address));
     if (given) return given;
-    if (/^(https?|blob):/i.test(address)) return new HttpSource(address, this.request, this.#versions);
+    if (/^(https?|blob):/i.test(address)) return new HttpSource(address, this.request, this.#versions, isWantedWhole);
     if (/^(pipe:|-$|(?!file:)[a-z][a-z0-9+.-]+:\/\/)/i.test(address)) {
       return failing("unsupported", "JavaScript reads only files and http addresses", "Open it with `wds view`");
     }
     if (platform) return platform.source(address);
     // Loose files have lost their folders.
-    const loose = this.#given.get(address.slice(address.lastIndexOf("/") + 1));
+    const loose = this.#given.get(fileName(address));
     return loose ?? failing("not_found", "this file is not among those given", "Open the whole folder");
   }
 }
@@ -98,6 +106,10 @@ function failing(kind: string, problem: string, remedy: string): Source {
     throw core.failure(kind, problem, remedy);
   };
   return { size: undefined, canSeek: true, read };
+}
+
+function fileName(address: string): string {
+  return address.slice(address.lastIndexOf("/") + 1);
 }
 
 /** Without `.` and `..`. */

@@ -179,6 +179,7 @@ export class ViewShard extends Shard {
       if (this.onEntries && listed > this.#told) this.onEntries(await this.#joined(this.#told, listed));
       this.#told = Math.max(this.#told, listed);
       [this.compression, this.scannedBytes] = [file.compression, file.scannedBytes];
+      this.hasGaps = this.#layers.some((layer) => layer.file.hasGaps);
       if (isOver) this.count = listed;
     };
     this.#telling = this.#telling.then(tell, tell);

@@ -63,12 +63,12 @@ pub fn options(pairs: &[String]) -> Outcome<Options> {
     Ok(options)
 }
 
-/// Each option's name, topic, form and description in turn.
+/// Each option's name, topic and form in turn.
 #[wasm_bindgen(js_name = describeOptions)]
 pub fn describe_options() -> Vec<String> {
     let describe = |option: wds_core::options::Description| {
         let form = option.value_hint.unwrap_or_default();
-        [option.name.into(), format!("{:?}", option.topic), form.into(), option.help.into()]
+        [option.name.into(), format!("{:?}", option.topic), form.into()]
     };
     Options::describe().into_iter().flat_map(describe).collect()
 }

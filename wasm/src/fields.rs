@@ -36,18 +36,33 @@ pub struct Decoded {
     pub data: Vec<u8>,
 }
 
+/// With `is_lenient`, an array of a `.npz` that cannot be decoded has no `dtype`, and its name says why.
 #[wasm_bindgen]
-pub fn arrays(field: &str, bytes: &[u8], settings: Vec<String>) -> Outcome<Vec<Decoded>> {
+pub fn arrays(
+    field: &str,
+    bytes: &[u8],
+    settings: Vec<String>,
+    is_lenient: bool,
+) -> Outcome<Vec<Decoded>> {
     let options = options(&settings)?;
     let plain = codec::unwrapped(field.as_bytes(), bytes, &options).map_err(in_field(field))?;
-    let arrays = Codec::of(field.as_bytes()).arrays(&plain, &options).map_err(in_field(field))?;
+    let mut others = Vec::new();
+    let mut pass_over = |name: &str, error: Error| {
+        let (name, (dtype, shape, data)) =
+            (format!("{name}: {}", error.problem()), Default::default());
+        others.push(Decoded { name, dtype, shape, data });
+        if is_lenient { Ok(()) } else { Err(error) }
+    };
+    let arrays = Codec::of(field.as_bytes())
+        .some_arrays(&plain, &options, &mut pass_over)
+        .map_err(in_field(field))?;
     let convert = |array: codec::Array| Decoded {
         name: array.name.clone(),
         dtype: array.element.name().to_owned(),
         shape: array.shape.iter().map(|length| *length as f64).collect(),
         data: array.widened().data.into_owned(),
     };
-    Ok(arrays.into_iter().map(convert).collect())
+    Ok(arrays.into_iter().map(convert).chain(others).collect())
 }
 
 fn in_field(field: &str) -> impl Fn(Error) -> Error {

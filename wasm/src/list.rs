@@ -5,9 +5,10 @@ use std::sync::{Arc, Mutex};
 use wasm_bindgen::prelude::*;
 use wds_core::manifest::{Record, offsets};
 use wds_core::source::{self, Entry, FilePart, Files, Surroundings};
+use wds_core::survey::Finding;
 use wds_core::{Error, Kind, Result, Shard, ShardList, lock};
 
-use crate::boundary::{Outcome, options, whole};
+use crate::boundary::{Outcome, findings_to_js, options, whole};
 
 #[wasm_bindgen]
 extern "C" {
@@ -139,7 +140,17 @@ impl List {
         let Some(file) = files.find(|file| file.address() == address) else {
             return Ok(Vec::new());
         };
-        Ok(file.decode_all(record.samples(), content)?.into_iter().map(|it| it as f64).collect())
+        let is_measure = record.selection().is_none_or(|it| it.file.address() != address);
+        let value = |number| if is_measure { f64::from_bits(number) } else { number as f64 };
+        Ok(file.decode_all(record.samples(), content)?.into_iter().map(value).collect())
+    }
+
+    /// The finding, if a file of this size cannot be the shard that its manifest describes.
+    #[wasm_bindgen(js_name = judgeSize)]
+    pub fn judge_size(&self, number: f64, size: f64) -> Outcome<Vec<JsValue>> {
+        let shard = self.shard(number)?;
+        let error = shard.record().and_then(|record| record.check_size(size as u64).err());
+        Ok(findings_to_js(error.map(|error| Finding::error(error.in_shard(shard.url())))))
     }
 
     #[wasm_bindgen(getter)]

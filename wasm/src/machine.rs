@@ -1,7 +1,7 @@
 //! The loader, and its reads.
 
 use wasm_bindgen::prelude::*;
-use wds_core::{Loader, Manifest, Next, Options, ShardList};
+use wds_core::{Loader, Manifest, Next, Options, Picking, Plan, ShardList};
 
 use crate::boundary::{Outcome, from_js, options, to_js, whole};
 use crate::list::List;
@@ -29,6 +29,25 @@ impl Machine {
     #[wasm_bindgen(constructor)]
     pub fn new(list: &List, settings: Vec<String>) -> Outcome<Machine> {
         Ok(Self { loader: Loader::new(list.0.clone(), &options(&settings)?)?, has_ended: false })
+    }
+
+    /// For the one batch of a rank at a step that the plan has. There is none if so many `samples` are too large to read.
+    #[wasm_bindgen(js_name = atStep)]
+    pub fn at_step(
+        list: &List,
+        settings: Vec<String>,
+        step: f64,
+        samples: f64,
+    ) -> Outcome<Option<Machine>> {
+        const MOST_BYTES: u64 = 128_000_000;
+        let options = options(&settings)?;
+        let plan = Plan::new(&list.0, &options)?.confined(options.rank, whole(step)?, 1);
+        if plan.footprint().sample_bytes.saturating_mul(samples as u64) > MOST_BYTES {
+            return Ok(None);
+        }
+        let loader =
+            Loader::following(list.0.clone(), (plan, &options), Picking::Never, MOST_BYTES)?;
+        Ok(Some(Self { loader, has_ended: false }))
     }
 
     /// For the stored samples of one shard, whatever a view selects. Unless `first` is 0, it needs offsets.

@@ -6,6 +6,7 @@ import type { NumberArray } from "../lib/index.js";
 import { grouped } from "./format.js";
 
 const [ROWS, COLUMNS] = [6, 5];
+const MOST_CELLS = 20_000;
 const LARGEST_SIDE = 1024;
 
 export function ArrayView({ array }: { array: NumberArray }): JSX.Element {
@@ -15,7 +16,14 @@ export function ArrayView({ array }: { array: NumberArray }): JSX.Element {
   // A vector is wrapped. Any other array has a row for each run of its last axis.
   const width = shape.length > 1 ? (shape.at(-1) as number) : COLUMNS;
   const height = values.length && Math.ceil(values.length / width);
-  const [rows, columns] = [Math.min(height, ROWS * scale), Math.min(width, COLUMNS * scale, values.length)];
+  // Each step shows more cells, whichever axis has them.
+  const cells = Math.min(MOST_CELLS, ROWS * COLUMNS * scale);
+  const columns = Math.min(
+    width,
+    values.length,
+    Math.max(Math.round(COLUMNS * Math.sqrt(scale)), Math.floor(cells / height)),
+  );
+  const rows = Math.min(height, Math.ceil(cells / columns) || 0);
   const shown = (value: number | bigint | undefined) => spelled(value, dtype);
   return (
     <section class="array">
@@ -24,7 +32,7 @@ export function ArrayView({ array }: { array: NumberArray }): JSX.Element {
         <strong>{dtype}</strong>
         <strong>{`(${shape.join(", ")}${shape.length === 1 ? "," : ""})`}</strong>
         {summary && (
-          <span>{`min ${shown(summary.least)}, max ${shown(summary.most)}, mean ${spelled(summary.mean, "float32")}`}</span>
+          <span>{`min ${shown(summary.least)}, max ${shown(summary.most)}, mean ${spelled(Math.fround(summary.mean), "float32")}`}</span>
         )}
         {summary && summary.odd > 0 && <span>{grouped(summary.odd)} not finite</span>}
       </p>
@@ -46,10 +54,15 @@ export function ArrayView({ array }: { array: NumberArray }): JSX.Element {
           </tbody>
         </table>
       </div>
-      {rows * columns < values.length && scale < 32 && (
-        <button type="button" class="quiet" onClick={() => setScale(scale * 3)}>
+      {rows * columns < values.length && cells < MOST_CELLS && (
+        <button type="button" class="quiet" onClick={() => setScale(scale * 9)}>
           More values
         </button>
+      )}
+      {rows * columns < values.length && cells === MOST_CELLS && (
+        <p class="notice">
+          {grouped(values.length - rows * columns)} more values are not shown. Download the field for those.
+        </p>
       )}
     </section>
   );
@@ -57,11 +70,19 @@ export function ArrayView({ array }: { array: NumberArray }): JSX.Element {
 
 function spelled(value: number | bigint | undefined, dtype: NumberArray["dtype"]): string {
   if (dtype === "bool" && value !== undefined) return String(value !== 0);
-  return String(
-    typeof value === "number" && dtype.startsWith("float")
-      ? Number(value.toPrecision(dtype === "float16" ? 4 : 6))
-      : (value ?? ""),
-  );
+  if (typeof value !== "number" || !Number.isFinite(value) || !dtype.startsWith("float")) return String(value ?? "");
+  if (Object.is(value, -0)) return "-0";
+  // Fewer digits would turn the end of a whole number into zeros, which reads as another number.
+  if (dtype === "float64" || (Number.isInteger(value) && Math.abs(value) < 1e15)) return String(value);
+  const round = dtype === "float16" ? toHalf : Math.fround;
+  const digits = [1, 2, 3, 4, 5, 6, 7, 8].find((count) => round(Number(value.toPrecision(count))) === value) ?? 9;
+  return String(Number(value.toPrecision(digits)));
+}
+
+/** The nearest number of 11 significant bits. */
+function toHalf(value: number): number {
+  const step = 2 ** (Math.max(-14, Math.floor(Math.log2(Math.abs(value)))) - 10);
+  return Math.round(value / step) * step;
 }
 
 function indexOf(row: number, shape: number[]): string {

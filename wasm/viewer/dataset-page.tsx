@@ -5,11 +5,12 @@ import { useEffect, useLayoutEffect, useState } from "preact/hooks";
 import { Findings } from "./findings.js";
 import { counted, grouped, lastPart } from "./format.js";
 import { useAnswer, useClient } from "./hooks.js";
+import { MarksContext, useMarks } from "./marks.js";
 import { IconButton, Problem, ThemeButton } from "./parts.js";
 import { PlanView } from "./plan.js";
 import { Plots } from "./plots.js";
 import { keyOf, type Overview, type Status } from "./protocol.js";
-import { link, numberIn, type Route } from "./route.js";
+import { ANEW, CLOSED, link, NO_JUMP, numberIn, type Route } from "./route.js";
 import { Samples } from "./samples.js";
 import { ShardList } from "./shard-list.js";
 import { StatusBar } from "./status-bar.js";
@@ -30,7 +31,9 @@ export function DatasetPage({
   const [showsShards, setShowsShards] = useState(false);
   const view = Object.hasOwn(VIEWS, route.view ?? "") ? (route.view as keyof typeof VIEWS) : "samples";
   const { q: text = "", field = "", label = "" } = view === "samples" ? route : ({} as Route);
-  const query = { shard: view === "plan" ? undefined : numberIn(route.shard), text, field, label };
+  const asked = view === "plan" ? undefined : numberIn(route.shard);
+  const query = { shard: asked !== undefined && asked < overview.shardCount ? asked : undefined, text, field, label };
+  const marks = useMarks(JSON.stringify([overview.title, overview.shardCount, overview.sampleCount, route.id]));
   const hasShardList = overview.shardCount > 1 && view !== "plan";
   useLayoutEffect(() => {
     client.onStatus = setStatus;
@@ -59,7 +62,7 @@ export function DatasetPage({
             <a
               key={name}
               aria-current={name === view ? "page" : undefined}
-              href={link({ view: name === "samples" ? undefined : name, sample: undefined, byte: undefined })}
+              href={link({ view: name === "samples" ? undefined : name, ...NO_JUMP, ...CLOSED })}
             >
               {title}
               {name === "findings" && amiss > 0 && (
@@ -90,7 +93,28 @@ export function DatasetPage({
           onChoice={() => setShowsShards(false)}
         />
       )}
-      <main>{failure ? <Problem cause={failure} /> : status && <View {...{ overview, route, query, status }} />}</main>
+      <main>
+        {overview.notes.map((note) => (
+          <p key={note} class="scope">
+            {note}
+          </p>
+        ))}
+        {asked !== query.shard && (
+          <p class="scope">
+            There is no shard {asked}, so all are shown. A link counts places in the list, from 0 to{" "}
+            {overview.shardCount - 1}.
+          </p>
+        )}
+        {hasShardList && status?.chosen && (
+          <p class="scope">
+            Only the shard <bdi>{status.chosen}</bdi> is shown.{" "}
+            <a href={link({ ...ANEW, shard: undefined })}>Show all</a>
+          </p>
+        )}
+        <MarksContext.Provider value={marks}>
+          {failure ? <Problem cause={failure} /> : status && <View {...{ overview, route, query, status }} />}
+        </MarksContext.Provider>
+      </main>
       {status && !failure && <StatusBar status={status} />}
     </div>
   );

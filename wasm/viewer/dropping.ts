@@ -25,3 +25,10 @@ async function filesIn(entry: FileSystemEntry): Promise<Files> {
     for (const inner of await Promise.all(some.map(filesIn))) for (const file of inner) files.push(file);
   }
 }
+
+/** Tells apart two folders of one name. */
+export function idOf(files: Files): string {
+  const hash = (text: string) => [...text].reduce((sum, letter) => Math.imul(sum, 31) + letter.charCodeAt(0), 7);
+  const hashes = files.map(([path, file]) => hash(`${path} ${file.size} ${(file as File).lastModified}`));
+  return (hashes.reduce((all, one) => (all + Math.imul(one, one | 1)) | 0, 0) >>> 0).toString(36);
+}

@@ -6,8 +6,9 @@ import type { Cause } from "../lib/index.js";
 import { ArrayView } from "./array-view.js";
 import { bytes, lastPart } from "./format.js";
 import { useAnswer, useClient, useMediaUrl } from "./hooks.js";
-import { IconButton, Problem } from "./parts.js";
+import { IconButton, Problem, Retry } from "./parts.js";
 import type { Cell, Content, Details, Media } from "./protocol.js";
+import { save } from "./saving.js";
 import { Tree } from "./tree.js";
 
 const MOST_ARRAYS = 50;
@@ -27,16 +28,12 @@ export function FieldCard({
   const [isBroken, setBroken] = useState(false);
   const [downloadFailure, setDownloadFailure] = useState<Cause>();
   const wanted = [spot, cell, pages, asHex || isBroken] as const;
-  const { value: content, failure = downloadFailure } = useAnswer(
-    (client, signal) => client.ask("content", [...wanted], signal),
-    wanted,
-  );
+  const {
+    value: content,
+    failure,
+    retry,
+  } = useAnswer((client, signal) => client.ask("content", [...wanted], signal), wanted);
 
-  const save = (blob: Blob) => {
-    const href = URL.createObjectURL(blob);
-    Object.assign(document.createElement("a"), { href, download: `${lastPart(sample.key ?? "")}.${name}` }).click();
-    setTimeout(() => URL.revokeObjectURL(href), 60_000);
-  };
   const hasMore = content && (content.kind === "large" || ("isCut" in content && content.isCut));
   const note = isBroken
     ? "This browser cannot show it: it is damaged, or in a format that the browser lacks."
@@ -56,10 +53,15 @@ export function FieldCard({
         <IconButton
           icon="download"
           label={`Download ${name}`}
-          onClick={() => client.ask("download", [spot, cell]).then(save, setDownloadFailure)}
+          onClick={() =>
+            client
+              .ask("download", [spot, cell])
+              .then((blob) => save(blob, `${lastPart(sample.key ?? "")}.${name}`), setDownloadFailure)
+          }
         />
       </header>
-      {failure && <Problem cause={failure} />}
+      {failure && <Retry cause={failure} onRetry={retry} />}
+      {downloadFailure && <Problem cause={downloadFailure} />}
       {note && <p class="notice">{note}</p>}
       {content ? (
         <Shown content={content} onError={() => setBroken(true)} />
@@ -92,9 +94,15 @@ function Shown({ content, onError }: { content: Content; onError: () => void }):
     case "arrays":
       return (
         <>
-          {content.arrays.slice(0, MOST_ARRAYS).map((array, at) => (
-            <ArrayView key={at} array={array} />
-          ))}
+          {content.arrays.slice(0, MOST_ARRAYS).map((array, at) =>
+            typeof array === "string" ? (
+              <p key={at} class="notice">
+                {array}
+              </p>
+            ) : (
+              <ArrayView key={at} array={array} />
+            ),
+          )}
           {content.arrays.length > MOST_ARRAYS && (
             <p class="notice">{content.arrays.length - MOST_ARRAYS} more arrays are not shown.</p>
           )}
@@ -105,13 +113,19 @@ function Shown({ content, onError }: { content: Content; onError: () => void }):
   }
 }
 
+/** A player's own buttons swallow every key, Escape included. */
+function leave({ currentTarget }: { currentTarget: HTMLElement }): void {
+  if (document.activeElement === currentTarget)
+    currentTarget.closest<HTMLElement>(".body")?.focus({ preventScroll: true });
+}
+
 function Player({ media, onError }: { media: Media; onError: () => void }): JSX.Element | null {
   const url = useMediaUrl(media);
   const [measures, setMeasures] = useState<[number, number]>();
   if (!url) return null;
   const [Element, longest] = [media.kind, Math.max(...(measures ?? [Infinity]))];
   if (Element === "audio" || Element === "video")
-    return <Element src={url} controls preload="metadata" onError={onError} />;
+    return <Element src={url} controls preload="metadata" onError={onError} onPlay={leave} onPause={leave} />;
   return (
     <figure>
       <img

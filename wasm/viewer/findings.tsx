@@ -2,75 +2,88 @@
 
 import type { JSX } from "preact";
 import { useState } from "preact/hooks";
+import type { Cause } from "../lib/index.js";
 import { counted } from "./format.js";
-import { useAnswer } from "./hooks.js";
+import { useAnswer, useClient } from "./hooks.js";
 import { Empty, Problem } from "./parts.js";
 import { Coverage } from "./plots.js";
-import type { PlacedFinding } from "./protocol.js";
+import type { PlacedFinding, Status } from "./protocol.js";
 import { link, UNFILTERED } from "./route.js";
 import type { ViewProps } from "./view-props.js";
 
 const PAGE = 100;
+const UNVERIFIED =
+  "A scan passes over large payloads, so it can miss a changed byte that the manifest's checksum would show.";
+const ENDINGS = {
+  cancelled: "Reading every byte was cancelled.",
+  partial: "Some bytes could not be read, and were not compared with the manifest.",
+};
 
 export function Findings({ overview, query, status }: ViewProps): JSX.Element {
   const [shown, setShown] = useState(PAGE);
-  const [verifications, setVerifications] = useState(0);
-  const verifying = useAnswer(
-    (client, signal) => (verifications > 0 ? client.ask("verify", [], signal) : undefined),
-    verifications,
-  );
-  const isVerifying = verifications > 0 && !verifying.isFresh;
-  const news = [status.errors, status.warnings, status.progress.shardsDone, isVerifying];
-  const { value } = useAnswer((client) => client.ask("findings", []), news);
-  const own = value?.findings.filter(({ shardNumber }) => (query.shard ?? shardNumber) === shardNumber) ?? [];
+  const news = [status.errors, status.warnings, status.progress.shardsDone, status.verification];
+  const { value: own } = useAnswer((client) => client.ask("findings", [query.shard]), query.shard, news);
   const [errors = [], warnings = []] = ["error", "warning"].map((wanted) =>
-    own.filter(({ severity }) => severity === wanted),
+    own?.filter(({ severity }) => severity === wanted),
   );
   const total = (findings: PlacedFinding[]) => findings.reduce((sum, { count }) => sum + count, 0);
-  const isWhole = value?.isVerified || status.progress.shardsDone === status.progress.shards;
+  const isVerified = status.verification === "whole";
+  const where = status.chosen ? " in this shard" : "";
 
   return (
     <div class="page narrow">
-      {value?.isVerified ? (
+      {isVerified ? (
         <p class="coverage">Every byte has been read, and compared with the manifest.</p>
       ) : (
         <Coverage status={status} lead="The checks cover" />
       )}
-      {overview.sampleCount !== undefined && value && !value.isVerified && (
-        <div class="coverage">
-          <p>
-            A scan passes over large payloads, so it can miss a changed byte that the manifest's checksum would show.
-          </p>
-          <button type="button" disabled={isVerifying} onClick={() => setVerifications(verifications + 1)}>
-            Read every byte
-          </button>
-        </div>
+      {overview.sampleCount !== undefined && !isVerified && <Verifying status={status} />}
+      {own?.length === 0 && <Empty title={`Nothing is amiss${where}${isVerified ? "" : reservationOf(status)}`} />}
+      {Boolean(own?.length) && (
+        <h2>{`${counted(total(errors), "error")}, ${counted(total(warnings), "warning")}${where}`}</h2>
       )}
-      {verifying.failure && <Problem cause={verifying.failure} />}
-      {value && own.length === 0 && <Empty title={isWhole ? "Nothing is amiss" : "Nothing is amiss so far"} />}
-      {own.length > 0 && <h2>{`${counted(total(errors), "error")}, ${counted(total(warnings), "warning")}`}</h2>}
       {[...errors, ...warnings].slice(0, shown).map((finding, at) => (
         <Problem key={at} cause={finding} severity={finding.severity}>
           {finding.shardNumber !== undefined && (
-            <a
-              class="button"
-              href={link({
-                ...UNFILTERED,
-                view: undefined,
-                shard: finding.shardNumber,
-                offset: finding.offset ?? undefined,
-              })}
-            >
+            <a class="button" href={linkTo(finding)}>
               Show
             </a>
           )}
         </Problem>
       ))}
-      {own.length > shown && (
+      {(own?.length ?? 0) > shown && (
         <button type="button" onClick={() => setShown(shown * 4)}>
           Show more
         </button>
       )}
     </div>
+  );
+}
+
+function reservationOf({ progress, hasGaps }: Status): string {
+  return progress.shardsDone < progress.shards ? " so far" : hasGaps ? ", but not every byte was read" : "";
+}
+
+function linkTo({ shardNumber, offset }: PlacedFinding): string {
+  const place = offset === null ? { shard: shardNumber } : { of: shardNumber, offset };
+  return link({ ...UNFILTERED, view: undefined, ...place });
+}
+
+function Verifying({ status: { verification } }: { status: Status }): JSX.Element {
+  const client = useClient();
+  const [failure, setFailure] = useState<Cause>();
+  const isRunning = typeof verification === "number";
+  const toggle = () => client.ask(isRunning ? "cancel" : "verify", []).then(() => setFailure(undefined), setFailure);
+  return (
+    <>
+      <div class="coverage">
+        <p>{ENDINGS[verification as keyof typeof ENDINGS] ?? UNVERIFIED}</p>
+        {isRunning && <progress value={verification} aria-label="Read" />}
+        <button type="button" onClick={toggle}>
+          {isRunning ? "Stop reading" : "Read every byte"}
+        </button>
+      </div>
+      {failure && <Problem cause={failure} />}
+    </>
   );
 }

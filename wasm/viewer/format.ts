@@ -28,3 +28,13 @@ export function sentence(phrase: string): string {
 export function lastPart(address: string): string {
   return address.startsWith("pipe:") ? address : (address.replace(/\/+$/, "").split("/").at(-1) ?? address);
 }
+
+/** A word as a shell takes it. */
+export function quoted(word: string): string {
+  return /^[\w.,/:=-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`;
+}
+
+/** The sources for a command, unless they are too many to show. */
+export function sourcesFor(sources: string[]): string {
+  return sources.length > 3 ? "SOURCES" : sources.map(quoted).join(" ");
+}

@@ -15,6 +15,7 @@ export interface Answer<T> {
   value?: T;
   failure?: Cause;
   isFresh: boolean;
+  retry(): void;
 }
 
 /** Asks again whenever the question's parts change, and gives up a question that is out of date. */
@@ -22,7 +23,8 @@ export function useAnswer<T>(
   ask: (client: Client, signal: AbortSignal) => Promise<T> | undefined,
   ...parts: unknown[]
 ): Answer<T> {
-  const [client, question] = [useClient(), JSON.stringify(parts)];
+  const [attempt, setAttempt] = useState(0);
+  const [client, question] = [useClient(), JSON.stringify([parts, attempt])];
   const [answer, setAnswer] = useState<{ value?: T; failure?: Cause; question?: string }>({});
   useEffect(() => {
     const controller = new AbortController();
@@ -34,7 +36,12 @@ export function useAnswer<T>(
     return () => controller.abort();
   }, [client, question]);
   const isFresh = answer.question === question;
-  return { value: answer.value, failure: isFresh ? answer.failure : undefined, isFresh };
+  return {
+    value: answer.value,
+    failure: isFresh ? answer.failure : undefined,
+    isFresh,
+    retry: () => setAttempt(attempt + 1),
+  };
 }
 
 /** An address from which the browser shows the medium. It can run no script there, even in a tab of its own. */
@@ -50,7 +57,7 @@ export function useMediaUrl(media: Media | undefined): string | undefined {
   return url;
 }
 
-/** Keys that are pressed anywhere but in a form or a player. */
+/** Keys that are pressed anywhere but in a form or a player. A list of choices has no use for Escape and the slash. */
 export function useKeys(actions: Record<string, (() => void) | undefined>): void {
   const latest = useRef(actions);
   latest.current = actions;
@@ -58,7 +65,9 @@ export function useKeys(actions: Record<string, (() => void) | undefined>): void
     const listen = (event: KeyboardEvent) => {
       const action = Object.hasOwn(latest.current, event.key) ? latest.current[event.key] : undefined;
       const own = event.key === "Enter" ? ", a, button, summary" : event.key === "Escape" ? "" : ", audio, video";
-      const isTaken = (event.target as Element).closest?.(`input, select${own}`);
+      const isTaken = (event.target as Element).closest?.(
+        `input${["Escape", "/"].includes(event.key) ? "" : ", select"}${own}`,
+      );
       if (!action || isTaken || event.ctrlKey || event.metaKey || event.altKey) return;
       event.preventDefault();
       action();

@@ -4,6 +4,7 @@ import type { ComponentChildren, JSX } from "preact";
 import { useEffect, useState } from "preact/hooks";
 import type { Cause } from "../lib/index.js";
 import { sentence } from "./format.js";
+import { unlessForbidden } from "./saving.js";
 
 const ICONS = {
   grid: "M4 4h6v6H4zM14 4h6v6h-6zM4 14h6v6H4zM14 14h6v6h-6z",
@@ -15,6 +16,7 @@ const ICONS = {
   download: "M12 4v11M7 10l5 5 5-5M5 20h14",
   theme: "M20 14.5A8 8 0 0 1 9.5 4a8 8 0 1 0 10.5 10.5z",
   shards: "M12 3l9 5-9 5-9-5zM3 12.5l9 5 9-5M3 17l9 5 9-5",
+  mark: "M6 21V4h12l-3 4.5 3 4.5H6",
   drop: "M12 16V5M7 9l5-5 5 5M4 15v5h16v-5",
 };
 
@@ -49,26 +51,17 @@ export function IconButton({ icon, label, onClick, isPressed }: IconButtonProps)
 }
 
 export function ThemeButton(): JSX.Element {
-  const [theme, setTheme] = useState(() => stored((storage) => storage.getItem("wds-theme")));
+  const [theme, setTheme] = useState(() => unlessForbidden(() => localStorage.getItem("wds-theme")));
   useEffect(() => {
     if (theme) document.documentElement.dataset.theme = theme;
   }, [theme]);
   const toggle = () => {
     const isDark = theme ? theme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
     const other = isDark ? "light" : "dark";
-    stored((storage) => storage.setItem("wds-theme", other));
+    unlessForbidden(() => localStorage.setItem("wds-theme", other));
     setTheme(other);
   };
   return <IconButton icon="theme" label="Light or dark" onClick={toggle} />;
-}
-
-/** A browser may forbid storage. */
-function stored<T>(use: (storage: Storage) => T): T | undefined {
-  try {
-    return use(localStorage);
-  } catch {
-    return undefined;
-  }
 }
 
 interface ProblemProps {
@@ -96,6 +89,17 @@ export function Problem({ cause, severity = "error", children }: ProblemProps): 
       </div>
       {children}
     </div>
+  );
+}
+
+/** A failure that another try may mend. */
+export function Retry({ cause, onRetry }: { cause: Cause; onRetry: () => void }): JSX.Element {
+  return (
+    <Problem cause={cause}>
+      <button type="button" onClick={onRetry}>
+        {cause.kind === "cancelled" ? "Go on" : "Try again"}
+      </button>
+    </Problem>
   );
 }
 

@@ -1,12 +1,13 @@
 // The batch that a rank gets at a step.
 
 import type { JSX } from "preact";
+import { useState } from "preact/hooks";
 import type { Options } from "../lib/index.js";
-import { counted } from "./format.js";
+import { counted, quoted, sourcesFor } from "./format.js";
 import { Gallery } from "./gallery.js";
 import { useAnswer, useClient } from "./hooks.js";
 import { Empty, Problem } from "./parts.js";
-import { go, spotIn, spotText } from "./route.js";
+import { current, go, numberIn, spotIn, spotText } from "./route.js";
 import { SamplePage } from "./sample-page.js";
 import { layoutOf } from "./samples.js";
 import type { ViewProps } from "./view-props.js";
@@ -64,23 +65,25 @@ function Planner({ overview, route, status }: ViewProps): JSX.Element {
   // The core reads the text, which keeps a seed of 64 bits whole.
   const options = { ...shape, rank: 0, worker: 0 } as unknown as Options;
   const plan = useAnswer((client) => client.ask("plan", [options]), shape);
-  const batch = useAnswer((client) => client.ask("batch", [options, Number(rank), Number(step)]), values);
-  const [spot, failure] = [spotIn(route.sample), plan.failure ?? batch.failure];
-  const { spots = [], padding = 0, bucket, segments } = batch.value ?? {};
+  const batch = useAnswer(
+    (client, signal) => client.ask("batch", [options, Number(rank), Number(step)], signal),
+    values,
+  );
+  const isEmpty = plan.isFresh && plan.value?.steps === 0;
+  const [spot, failure] = [spotIn(route.sample), plan.failure ?? (isEmpty ? undefined : batch.failure)];
+  const { spots = [], padding = 0, bucket, segments, skipped, borrows } = batch.value ?? {};
 
   const set = (name: Name, value: string) =>
     (value || !DEFAULTS[name]) && go({ ...values, [name]: value }, { isPassing: true });
   const input = (name: Name, title: string, end = Infinity) => (
-    <label key={name}>
-      {title}
-      <input
-        type="number"
-        min={Math.min(1, Number(DEFAULTS[name]))}
-        max={end < Infinity ? end - 1 : undefined}
-        value={values[name]}
-        onInput={({ currentTarget }) => set(name, currentTarget.value)}
-      />
-    </label>
+    <NumberBox
+      key={name}
+      title={title}
+      min={Math.min(1, Number(DEFAULTS[name]))}
+      max={end < Infinity ? end - 1 : undefined}
+      value={values[name]}
+      onValue={(value) => set(name, value)}
+    />
   );
   const choice = (name: Name, title: string, choices: string[]) => (
     <label>
@@ -93,11 +96,15 @@ function Planner({ overview, route, status }: ViewProps): JSX.Element {
     </label>
   );
   const move = (places: number) => {
-    const next = spots[spots.findIndex((other) => spotText(other) === route.sample) + places];
-    if (next) go({ sample: spotText(next) }, { isPassing: true });
+    // A sample can be in a batch several times.
+    const now = current();
+    const seat = (numberIn(now.seat) ?? spots.findIndex((other) => spotText(other) === now.sample)) + places;
+    const next = spots[seat];
+    if (next) go({ sample: spotText(next), seat }, { isPassing: true });
   };
-  const flags = Object.entries({ ...given, ...shape, rank })
-    .filter(([name, value]) => value !== DEFAULTS[name as Name])
+  const worker = String(Number(step) % Number(shape.num_workers));
+  const flags = Object.entries({ ...given, ...shape, rank, worker })
+    .filter(([name, value]) => value !== (name === "worker" ? "0" : DEFAULTS[name as Name]))
     .map(([name, value]) => ` --${name.replaceAll("_", "-")}${value === "true" ? "" : ` ${quoted(value)}`}`);
 
   return (
@@ -131,8 +138,21 @@ function Planner({ overview, route, status }: ViewProps): JSX.Element {
           </fieldset>
         )}
       </div>
-      {failure && <Problem cause={failure} severity="warning" />}
-      {!failure && plan.value && batch.value && (
+      {failure && (
+        <Problem cause={failure} severity="warning">
+          {failure.kind !== "usage" && (
+            <button type="button" onClick={() => [plan.retry(), batch.retry()]}>
+              Try again
+            </button>
+          )}
+        </Problem>
+      )}
+      {isEmpty && (
+        <Empty title="This epoch has no step">
+          <p>Its samples fill no batch on every rank. Lower the batch size or the ranks, or choose another tail.</p>
+        </Empty>
+      )}
+      {!failure && !isEmpty && plan.value && batch.value && batch.isFresh && (
         <p class="notice">
           Each rank takes <strong>{counted(plan.value.steps, "step")}</strong>
           {plan.value.dropped > 0 &&
@@ -140,13 +160,27 @@ function Planner({ overview, route, status }: ViewProps): JSX.Element {
           . This batch has <strong>{counted(spots.length, "sample")}</strong>
           {bucket && ` in the bucket ${bucket.join("x")}`}
           {segments && ` in ${counted(new Set(segments.map(({ row }) => row)).size, "row")}`}
-          {padding > 0 && `, with ${counted(padding, "repeat")}`}, as in <code>wds batches MANIFEST{flags}</code>
+          {padding > 0 && `, with ${counted(padding, "repeat")}`}
+          {Boolean(skipped) && `, since readers skip ${counted(skipped ?? 0, "planned sample")}`}. It is step {step} of{" "}
+          <code>{`wds batches ${sourcesFor(overview.sources)}${flags.join("")}`}</code>
+          {borrows && ". There, its repeats come from the rank's earlier batches instead."}
+          {skipped === undefined &&
+            !batch.value.failure &&
+            ". It was not read, so samples that readers skip are still in it."}
+          {given.decode && ". Nothing is decoded here, so samples that fail to decode are still in it."}
         </p>
       )}
-      {!failure && batch.isFresh && (
+      {batch.isFresh && batch.value?.failure && (
+        <>
+          <p class="notice">Instead of this batch, the trainer gets an error:</p>
+          <Problem cause={batch.value.failure} />
+        </>
+      )}
+      {!failure && !isEmpty && batch.isFresh && (
         <Gallery
           key={JSON.stringify(values)}
           count={spots.length}
+          hasSeats
           repeatsFrom={spots.length - padding}
           layout={layoutOf(route, status)}
           fields={status.fields}
@@ -159,7 +193,25 @@ function Planner({ overview, route, status }: ViewProps): JSX.Element {
   );
 }
 
-/** For a shell. */
-function quoted(word: string): string {
-  return /^[\w.,-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`;
+interface NumberBoxProps {
+  title: string;
+  value: string;
+  onValue: (value: string) => void;
+  min: number;
+  max: number | undefined;
+}
+
+/** It keeps what is being typed, an empty box included, when the page around it is drawn again. */
+function NumberBox({ title, value, onValue, ...range }: NumberBoxProps): JSX.Element {
+  const [text, setText] = useState<string>();
+  const type = ({ currentTarget }: { currentTarget: HTMLInputElement }) => {
+    setText(currentTarget.value);
+    onValue(currentTarget.value);
+  };
+  return (
+    <label>
+      {title}
+      <input type="number" {...range} value={text ?? value} onInput={type} onBlur={() => setText(undefined)} />
+    </label>
+  );
 }

@@ -3,8 +3,10 @@
 import type { JSX } from "preact";
 import { useState } from "preact/hooks";
 import { bytes, counted, grouped, percent } from "./format.js";
+import { Histogram } from "./histogram.js";
 import { useAnswer } from "./hooks.js";
-import { BUCKETS_PER_DOUBLING, type FieldStatistics, type Statistics, type Status } from "./protocol.js";
+import { Retry } from "./parts.js";
+import { type FieldStatistics, joined, type Statistics, type Status } from "./protocol.js";
 import { link, UNFILTERED } from "./route.js";
 import { extentOf, ScanButton } from "./status-bar.js";
 import type { ViewProps } from "./view-props.js";
@@ -21,7 +23,7 @@ export function Coverage({ status, lead }: { status: Status; lead: string }): JS
     <div class={isWhole ? "coverage" : "coverage partial"}>
       <p>
         {lead} {isWhole ? "" : "only the "}
-        <strong>{extentOf(progress)}</strong>
+        <strong>{extentOf(status)}</strong>
         {isWhole ? "." : " scanned so far."}
       </p>
       {!isWhole && <progress value={progress.fraction} aria-label="Scanned" />}
@@ -30,15 +32,24 @@ export function Coverage({ status, lead }: { status: Status; lead: string }): JS
   );
 }
 
-export function Plots({ query, status }: ViewProps): JSX.Element {
+export function Plots({ overview, query, status }: ViewProps): JSX.Element {
+  const [shown, setShown] = useState(MOST_HISTOGRAMS);
   const { value } = useAnswer(
     (client) => client.ask("statistics", [query.shard]),
     query.shard,
     status.progress.samples,
   );
+  const varying = value?.fields.filter(({ smallest, largest }) => smallest < largest) ?? [];
   return (
     <div class="page">
-      <Coverage status={status} lead="These plots cover" />
+      {overview.measures.length > 0 && (
+        <div class="plots small">
+          {overview.measures.map((name) => (
+            <Measure key={name} name={name} shard={query.shard} />
+          ))}
+        </div>
+      )}
+      <Coverage status={status} lead={overview.measures.length > 0 ? "The plots below cover" : "These plots cover"} />
       {value && value.samples > 0 && (
         <>
           <div class="plots">
@@ -46,17 +57,31 @@ export function Plots({ query, status }: ViewProps): JSX.Element {
             {value.labels.length > 0 && <Labels {...value} />}
           </div>
           <div class="plots small">
-            {value.fields
-              .filter(({ smallest, largest }) => smallest < largest)
-              .slice(0, MOST_HISTOGRAMS)
-              .map((field) => (
-                <Sizes key={field.name} field={field} />
-              ))}
+            {varying.slice(0, shown).map((field) => (
+              <Sizes key={field.name} field={field} />
+            ))}
           </div>
+          {varying.length > shown && (
+            <button type="button" onClick={() => setShown(shown * 4)}>
+              {counted(varying.length - shown, "more plot")}
+            </button>
+          )}
         </>
       )}
     </div>
   );
+}
+
+function Measure({ name, shard }: { name: string; shard: number | undefined }): JSX.Element | null {
+  const { value, failure, retry } = useAnswer(
+    (client, signal) => client.ask("measure", [name, shard], signal),
+    name,
+    shard,
+  );
+  if (!value) return failure ? <Retry cause={failure} onRetry={retry} /> : null;
+  const { samples, nulls, isWhole, columns } = value;
+  const remark = `${isWhole ? "all" : "only the first"} ${counted(samples, "sample")}${nulls > 0 ? `, ${grouped(nulls)} without a value` : ""}`;
+  return <Histogram name={`Measure ${name}`} title={<bdi>{name}</bdi>} {...{ remark, columns }} spell={String} />;
 }
 
 interface Bar {
@@ -105,13 +130,15 @@ function Bars({
   );
 }
 
-function Fields({ fields, samples }: Statistics): JSX.Element {
+function Fields({ fields, samples, otherMembers }: Statistics): JSX.Element {
   const bars = fields.map((field) => ({
     ...field,
     remark: bytes(field.bytes),
     filter: { field: field.name },
   }));
-  return <Bars title="Fields" remark="samples that have each, and its bytes" bars={bars} longest={samples} />;
+  const left =
+    otherMembers > 0 ? `. There are too many: ${counted(otherMembers, "member")} of rare ones are not counted` : "";
+  return <Bars title="Fields" remark={`samples that have each, and its bytes${left}`} bars={bars} longest={samples} />;
 }
 
 function Labels({ labels, otherLabels, samples }: Statistics): JSX.Element {
@@ -128,42 +155,28 @@ function Labels({ labels, otherLabels, samples }: Statistics): JSX.Element {
 
 function Sizes({ field }: { field: FieldStatistics }): JSX.Element {
   const { name, buckets, smallest, largest } = field;
-  const [lowest, highest] = [Math.min(...buckets.keys()), Math.max(...buckets.keys())];
+  const filled = [...buckets].filter(([bucket]) => bucket >= 0);
+  const [lowest, highest] = [Math.min(...filled.map(([bucket]) => bucket)), Math.max(...buckets.keys())];
   // Small sizes are few, and would leave gaps between narrow columns.
-  const columns = Math.min(MOST_COLUMNS, largest - smallest + 1);
-  const width = Math.ceil((highest - lowest + 1) / columns);
-  const counts = new Array<number>(Math.ceil((highest - lowest + 1) / width)).fill(0);
-  for (const [bucket, count] of buckets) {
-    const column = Math.floor((bucket - lowest) / width);
-    counts[column] = (counts[column] ?? 0) + count;
+  const width = Math.ceil((highest - lowest + 1) / Math.min(MOST_COLUMNS, largest - smallest + 1));
+  const columns = buckets.has(-1) ? [buckets.get(-1)] : [];
+  const start = columns.length;
+  for (const [bucket, column] of filled) {
+    const at = start + Math.floor((bucket - lowest) / width);
+    columns[at] = joined(columns[at], column);
   }
-  const tallest = Math.max(...counts);
-  const edge = (at: number) =>
-    bytes(at === 0 ? smallest : Math.min(largest, 2 ** ((lowest + at * width) / BUCKETS_PER_DOUBLING)));
+  const title = (
+    <>
+      Size of <bdi>{name}</bdi>
+    </>
+  );
+  const remark = `mean ${bytes(field.bytes / field.count)}`;
   return (
-    <article class="card" aria-label={`Sizes of ${name}`}>
-      <header>
-        <h3>
-          Size of <bdi>{name}</bdi>
-        </h3>
-        <small>mean {bytes(field.bytes / field.count)}</small>
-      </header>
-      <div class="histogram">
-        {counts.map((count, at) => (
-          <span key={at} title={`${counted(count, "sample")} from ${edge(at)} to ${edge(at + 1)}`}>
-            {count > 0 && (
-              <span style={{ height: `${(100 * count) / tallest}%` }}>
-                {count === tallest && <small>{grouped(count)}</small>}
-              </span>
-            )}
-          </span>
-        ))}
-      </div>
-      <div class="axis">
-        {[0, counts.length / 2, counts.length].map((at) => (
-          <small key={at}>{edge(at)}</small>
-        ))}
-      </div>
-    </article>
+    <Histogram
+      name={`Sizes of ${name}`}
+      {...{ title, remark }}
+      columns={Array.from(columns)}
+      spell={(size) => `${grouped(size)} B`}
+    />
   );
 }

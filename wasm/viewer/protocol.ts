@@ -2,13 +2,21 @@
 
 import type { Cause, Finding, Layout, NumberArray, Options } from "../lib/index.js";
 
-export type Opening =
+export type Opening = (
   | { kind: "served" }
   | { kind: "address"; address: string; options: Options }
-  | { kind: "files"; files: [string, Blob][]; options: Options };
+  | { kind: "files"; files: [string, Blob][]; options: Options }
+) & {
+  /** The seconds for which a server may send nothing. */
+  patience: number;
+};
 
 export interface Overview {
   title: string;
+  /** As a command would name them. */
+  sources: string[];
+  /** What was left out or is missing, each as a sentence. */
+  notes: string[];
   shardCount: number;
   /** From manifests. */
   sampleCount: number | undefined;
@@ -44,6 +52,8 @@ export interface Cell {
 }
 
 export interface Row extends Spot {
+  /** Among the shards that are shown, once those before it are counted. */
+  number?: number;
   /** Without fields, a sample that readers leave out. Without a key, one that only the manifest has. */
   key: string | undefined;
   offset: number | undefined;
@@ -64,11 +74,17 @@ export interface Details extends Row {
 
 export type Media = { kind: "image" | "audio" | "video"; blob: Blob } | { kind: "svg"; text: string };
 
+/** In a tree, a number as it is written. Objects are `Map`s there, which keep their order. */
+export interface Numeral {
+  digits: string;
+}
+
 export type Content = (
   | Media
   | { kind: "text"; text: string; isCut: boolean }
   | { kind: "tree"; value: unknown }
-  | { kind: "arrays"; arrays: NumberArray[] }
+  /** A text stands for one that cannot be decoded. */
+  | { kind: "arrays"; arrays: (NumberArray | string)[] }
   | { kind: "hex"; bytes: Uint8Array; isCut: boolean }
   | { kind: "large" }
 ) & { note?: string };
@@ -76,6 +92,8 @@ export type Content = (
 export interface ShardSummary {
   number: number;
   name: string;
+  /** Without the folders that all shards share. */
+  shortName: string;
   count: number | undefined;
   severity: Finding["severity"] | undefined;
 }
@@ -105,6 +123,14 @@ export interface Status {
   fields: string[];
   hasPictures: boolean;
   labels: [label: string, shown: string][];
+  /** How many more have been seen. */
+  unlistedLabels: number;
+  /** The one shard that is shown, if one is chosen. */
+  chosen: string | undefined;
+  /** Whether the scan has passed over payloads that a manifest has checksums of. */
+  hasGaps: boolean;
+  /** Of reading every byte: its share while it runs, or how it has ended. */
+  verification: number | "cancelled" | "partial" | "whole" | undefined;
   errors: number;
   warnings: number;
 }
@@ -115,11 +141,36 @@ export interface FieldStatistics {
   bytes: number;
   smallest: number;
   largest: number;
-  /** How many sizes have each logarithm, in units of which a doubling has `BUCKETS_PER_DOUBLING`. */
-  buckets: Map<number, number>;
+  /** By the sizes' logarithm, in units of which a doubling has `BUCKETS_PER_DOUBLING`. Empty fields are under -1. */
+  buckets: Map<number, Column>;
 }
 
 export const BUCKETS_PER_DOUBLING = 32;
+
+/** Of a histogram. */
+export interface Column {
+  count: number;
+  least: number;
+  most: number;
+}
+
+export function joined(one: Column | undefined, other: Column): Column {
+  if (!one) return other;
+  return {
+    count: one.count + other.count,
+    least: Math.min(one.least, other.least),
+    most: Math.max(one.most, other.most),
+  };
+}
+
+export interface MeasureStatistics {
+  name: string;
+  /** Those that were looked at, and how many of them have no finite value. */
+  samples: number;
+  nulls: number;
+  isWhole: boolean;
+  columns: (Column | undefined)[];
+}
 
 export interface Statistics {
   samples: number;
@@ -127,6 +178,8 @@ export interface Statistics {
   labels: { label: string; shown: string; count: number }[];
   /** Samples whose labels came too late to be told apart. */
   otherLabels: number;
+  /** Members whose fields are too rare among too many to be counted. */
+  otherMembers: number;
 }
 
 export interface PlacedFinding extends Finding {
@@ -136,9 +189,40 @@ export interface PlacedFinding extends Finding {
 export interface PlannedBatch extends Layout {
   spots: Spot[];
   padding: number;
+  /** How many planned samples readers skip. There is no number if the batch was not read. */
+  skipped?: number;
+  /** Most are skipped, so a trainer takes repeats from its earlier batches, which are not known here. */
+  borrows?: boolean;
+  /** What the trainer would get instead. */
+  failure?: Cause;
 }
 
-export type Target = { by: "key" | "number" | "offset"; value: string; shard: number | undefined };
+export interface Target {
+  by: "key" | "number" | "offset";
+  value: string;
+  /** The shard that is chosen, and the one that an offset is said to lie in. */
+  shard: number | undefined;
+  of: number | undefined;
+}
+
+/** Where a jump leads. */
+export interface Landing {
+  /** The shard to choose, or none for all. */
+  shard: number | undefined;
+  /** None where there is only the shard to show. */
+  spot?: Spot;
+  position?: number;
+  byte?: number;
+  isPasted: boolean;
+}
+
+/** A file for `wds select --keys`. */
+export interface KeyFile {
+  blob: Blob;
+  count: number;
+  /** Whether it has the samples' numbers too, which tell equal keys apart. */
+  hasNumbers: boolean;
+}
 
 export type Request = { id: number; method: string; parameters: unknown[] } | { id: number; method?: undefined };
 export type Reply = { id: number; value?: unknown; failure?: Cause } | { id?: undefined; status: Status };

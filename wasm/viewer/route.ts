@@ -6,11 +6,13 @@ import type { Spot } from "./protocol.js";
 export type Route = Readonly<Record<string, string | undefined>>;
 export type Changes = Record<string, string | number | undefined>;
 
+export const NO_JUMP: Changes = { key: undefined, number: undefined, offset: undefined, of: undefined };
+export const CLOSED: Changes = { sample: undefined, byte: undefined, pasted: undefined, seat: undefined };
 /** What no longer applies once other samples are listed. */
-export const ANEW: Changes = { at: undefined, sample: undefined, byte: undefined };
+export const ANEW: Changes = { ...NO_JUMP, ...CLOSED, at: undefined };
 export const UNFILTERED: Changes = { ...ANEW, q: undefined, field: undefined, label: undefined };
 
-function current(): Route {
+export function current(): Route {
   return Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
 }
 

@@ -1,26 +1,34 @@
 // One sample, with each of its fields.
 
 import type { JSX } from "preact";
-import { useEffect, useRef } from "preact/hooks";
+import { useContext, useEffect, useRef } from "preact/hooks";
+import type { Cause } from "../lib/index.js";
 import { FieldCard } from "./field-card.js";
 import { grouped } from "./format.js";
 import { useAnswer, useKeys } from "./hooks.js";
-import { IconButton, Problem } from "./parts.js";
+import { MarksContext } from "./marks.js";
+import { IconButton, Problem, Retry } from "./parts.js";
 import type { Details, Spot } from "./protocol.js";
-import { go, spotText } from "./route.js";
+import { CLOSED, go, spotText } from "./route.js";
 
 interface Props {
   spot: Spot;
   /** An offset that the user was looking for. */
   byte: number | undefined;
+  /** An error message has led here. */
+  isPasted?: boolean;
   onStep: (places: -1 | 1) => void;
+  stepFailure?: Cause;
 }
 
-export function SamplePage({ spot, byte, onStep }: Props): JSX.Element {
-  const { value: sample, failure } = useAnswer((client, signal) => client.ask("details", [spot], signal), spot);
+export function SamplePage({ spot, byte, isPasted, onStep, stepFailure }: Props): JSX.Element {
+  const { value: sample, failure, retry } = useAnswer((client, signal) => client.ask("details", [spot], signal), spot);
   const body = useRef<HTMLDivElement>(null);
-  const close = () => go({ sample: undefined, byte: undefined });
-  useKeys({ Escape: close, ArrowLeft: () => onStep(-1), ArrowRight: () => onStep(1) });
+  const close = () => go(CLOSED);
+  const marks = useContext(MarksContext);
+  // The one that is on the screen, which for a moment is not the one in the address.
+  const mark = () => sample && marks.toggle(sample);
+  useKeys({ Escape: close, m: mark, ArrowLeft: () => onStep(-1), ArrowRight: () => onStep(1) });
   useEffect(() => body.current?.focus(), []);
   return (
     <section class="sample" aria-label="Sample">
@@ -33,13 +41,21 @@ export function SamplePage({ spot, byte, onStep }: Props): JSX.Element {
           </h2>
           {sample && <Whereabouts sample={sample} />}
         </div>
+        <IconButton icon="mark" label="Mark (m)" isPressed={marks.has(sample ?? spot)} onClick={mark} />
         <div class="joined">
           <IconButton icon="previous" label="Previous (←)" onClick={() => onStep(-1)} />
           <IconButton icon="next" label="Next (→)" onClick={() => onStep(1)} />
         </div>
       </header>
       <div class="body" ref={body} tabIndex={-1}>
-        {failure && <Problem cause={failure} />}
+        {failure && <Retry cause={failure} onRetry={retry} />}
+        {stepFailure && <Problem cause={stepFailure} />}
+        {isPasted && sample?.findings.length === 0 && (
+          <p class="notice">
+            The message names this place, but the checks find nothing amiss in it. They decode nothing, so look at the
+            fields below. With a manifest, Findings can also read every byte.
+          </p>
+        )}
         {sample && <Fields key={spotText(sample)} sample={sample} byte={byte} />}
       </div>
     </section>
@@ -86,6 +102,7 @@ function Fields({ sample, byte }: { sample: Details; byte: number | undefined })
       {findings.slice(0, 5).map((finding, at) => (
         <Problem key={at} cause={finding} severity={finding.severity} />
       ))}
+      {findings.length > 5 && <p class="notice">Findings lists {findings.length - 5} more.</p>}
       <div class="fields">
         {picture !== undefined && <div class="lead">{card(picture)}</div>}
         {others.length > 0 && <div>{others.slice(0, MOST_FIELDS).map(card)}</div>}

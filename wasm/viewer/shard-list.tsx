@@ -1,6 +1,6 @@
 import type { JSX } from "preact";
 import { useEffect } from "preact/hooks";
-import { grouped, lastPart } from "./format.js";
+import { grouped } from "./format.js";
 import { useAnswer } from "./hooks.js";
 import { ANEW, link } from "./route.js";
 import type { ViewProps } from "./view-props.js";
@@ -35,10 +35,10 @@ export function ShardList({
       <div class="scroller" ref={list.scroller}>
         <div class="spacer" style={{ height: `${list.height}px` }}>
           <div style={{ translate: `0 ${list.shift + ((shards[0]?.number ?? first) - first) * ROW_HEIGHT}px` }}>
-            {shards.map(({ number, name, count, severity }) => (
+            {shards.map(({ number, name, shortName, count, severity }) => (
               <a key={number} {...entry(number)} title={name}>
                 <span class="name ending">
-                  <bdi>{lastPart(name)}</bdi>
+                  <bdi>{shortName}</bdi>
                 </span>
                 {severity && <span class={`dot ${severity}`} role="img" aria-label={severity} />}
                 <small>{count !== undefined && grouped(count)}</small>

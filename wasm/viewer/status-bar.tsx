@@ -3,19 +3,22 @@
 import type { JSX } from "preact";
 import { bytes, counted, grouped, percent } from "./format.js";
 import { useClient } from "./hooks.js";
-import type { Progress, Status } from "./protocol.js";
-import { link } from "./route.js";
+import type { Status } from "./protocol.js";
+import { ANEW, link } from "./route.js";
 
-export function extentOf({ samples, shardsDone, shards, fraction }: Progress): string {
-  if (shardsDone === shards) return samples === 1 ? "1 sample" : `all ${counted(samples, "sample")}`;
+export function extentOf({ progress, errors, chosen }: Status): string {
+  const { samples, shardsDone, shards, fraction } = progress;
+  const where = chosen ? " of this shard" : "";
+  if (shardsDone === shards && errors > 0) return `the ${counted(samples, "readable sample")}${where}`;
+  if (shardsDone === shards) return `${samples === 1 ? "" : "all "}${counted(samples, "sample")}${where}`;
   const ofShards = shards > 1 ? `, ${grouped(shardsDone)} of ${counted(shards, "shard")}` : "";
-  return `${counted(samples, "sample")}${fraction > 0 ? ` (${percent(fraction)}${ofShards})` : ""}`;
+  return `${counted(samples, "sample")}${where}${fraction > 0 ? ` (${percent(fraction)}${ofShards})` : ""}`;
 }
 
 export function ScanButton({ status }: { status: Status }): JSX.Element | null {
   const client = useClient();
   const { progress, isBusy, matches } = status;
-  if (progress.shardsDone === progress.shards) return null;
+  if (progress.shardsDone === progress.shards && !isBusy) return null;
   return (
     <button type="button" class={isBusy ? "" : "primary"} onClick={() => client.ask(isBusy ? "cancel" : "scanAll", [])}>
       {isBusy ? "Cancel" : matches === undefined ? "Scan all" : "Search all"}
@@ -29,10 +32,10 @@ export function StatusBar({ status }: { status: Status }): JSX.Element {
   return (
     <footer class="status" aria-busy={status.isBusy}>
       <span role="status">
-        {done} {extentOf(progress)}
+        {done} {extentOf(status)}
       </span>
       {status.errors > 0 && (
-        <a class="stopped" href={link({ view: "findings", shard: undefined, sample: undefined })}>
+        <a class="stopped" href={link({ ...ANEW, view: "findings", shard: undefined })}>
           {counted(status.errors, "error")}: samples may be missing
         </a>
       )}

@@ -1,10 +1,11 @@
 // Searching, filtering and jumping.
 
 import type { JSX } from "preact";
-import { useEffect, useRef, useState } from "preact/hooks";
+import { useEffect, useMemo, useRef, useState } from "preact/hooks";
+import { counted } from "./format.js";
 import { useKeys } from "./hooks.js";
 import { Icon, IconButton } from "./parts.js";
-import { ANEW, go } from "./route.js";
+import { ANEW, go, NO_JUMP } from "./route.js";
 import type { ViewProps } from "./view-props.js";
 
 const TYPING_PAUSE = 250;
@@ -26,7 +27,15 @@ export function Toolbar({
     const timer = setTimeout(() => go({ ...ANEW, q: text }, { isPassing: query.text !== "" }), TYPING_PAUSE);
     return () => clearTimeout(timer);
   }, [text, query.text]);
-  useKeys(isCovered ? {} : { "/": () => search.current?.select(), g: () => jump.current?.select() });
+  useKeys(
+    isCovered
+      ? {}
+      : {
+          Escape: () => (document.activeElement as HTMLElement | null)?.blur(),
+          "/": () => search.current?.select(),
+          g: () => jump.current?.select(),
+        },
+  );
 
   const leaveOn =
     (...keys: string[]) =>
@@ -35,12 +44,27 @@ export function Toolbar({
   const submit = (event: Event) => {
     event.preventDefault();
     jump.current?.blur();
-    go({ key: undefined, number: undefined, offset: undefined, [by]: jump.current?.value.trim() });
+    // The address can be shared and is kept in the history, so it gets no signature from a pasted message.
+    go({
+      ...NO_JUMP,
+      [by]: jump.current?.value.trim().replace(/(?<=:\/\/[^\s?]+\?)[^\s'"]*?(?=:?(?:[\s'"]|$))/g, "***"),
+    });
   };
   const named = query.field.replace(/^!/, "");
   const fields = !named || status.fields.includes(named) ? status.fields : [named, ...status.fields];
   const labels = new Map([...(query.label ? [[query.label, query.label] as const] : []), ...status.labels]);
-  const sortedLabels = [...labels].sort(([, one], [, other]) => byName.compare(one, other));
+  const labelChoices = useMemo(
+    () =>
+      [...labels]
+        .sort(([, one], [, other]) => byName.compare(one, other))
+        .map(([label, shown]) => (
+          <option key={label} value={label}>
+            {shown}
+          </option>
+        )),
+    [labels.size, query.label],
+  );
+  const isScanned = status.progress.shardsDone === status.progress.shards;
 
   return (
     <div class="toolbar" inert={isCovered}>
@@ -76,11 +100,11 @@ export function Toolbar({
           onChange={({ currentTarget }) => go({ ...ANEW, label: currentTarget.value })}
         >
           <option value="">Any label</option>
-          {sortedLabels.map(([label, shown]) => (
-            <option key={label} value={label}>
-              {shown}
-            </option>
-          ))}
+          {status.unlistedLabels > 0 && (
+            <option disabled>{counted(status.unlistedLabels, "more label")}: search for those</option>
+          )}
+          {!isScanned && <option disabled>The scan may find more</option>}
+          {labelChoices}
         </select>
       )}
       <form class="joined" onSubmit={submit}>

@@ -3,6 +3,7 @@
 import type { JSX } from "preact";
 import { useState } from "preact/hooks";
 import { counted } from "./format.js";
+import type { Numeral } from "./protocol.js";
 
 const PAGE = 100;
 const LONGEST_TEXT = 20_000;
@@ -11,19 +12,19 @@ export function Tree({ value }: { value: unknown }): JSX.Element {
   return <div class="tree">{isBranch(value) ? <Branches value={value} depth={0} /> : <Leaf value={value} />}</div>;
 }
 
-function isBranch(value: unknown): value is object {
-  const isPlain =
-    typeof value === "object" && value !== null && !(value instanceof Uint8Array || value instanceof Date);
-  return isPlain && sizeOf(value) > 0;
+type Branching = unknown[] | Map<string, unknown>;
+
+function isBranch(value: unknown): value is Branching {
+  return (Array.isArray(value) || value instanceof Map) && sizeOf(value) > 0;
 }
 
-function sizeOf(value: object): number {
-  return Array.isArray(value) ? value.length : Object.keys(value).length;
+function sizeOf(value: Branching): number {
+  return Array.isArray(value) ? value.length : value.size;
 }
 
-function Branches({ value, depth }: { value: object; depth: number }): JSX.Element {
+function Branches({ value, depth }: { value: Branching; depth: number }): JSX.Element {
   const [shown, setShown] = useState(PAGE);
-  const entries = Object.entries(Array.isArray(value) ? value.slice(0, shown) : value).slice(0, shown);
+  const entries = Array.isArray(value) ? Object.entries(value.slice(0, shown)) : [...value].slice(0, shown);
   const left = sizeOf(value) - shown;
   return (
     <>
@@ -52,7 +53,7 @@ function Branch({
   isAmongFew,
 }: {
   name: string;
-  value: object;
+  value: Branching;
   depth: number;
   isAmongFew: boolean;
 }): JSX.Element {
@@ -72,6 +73,8 @@ function Leaf({ value }: { value: unknown }): JSX.Element {
     const start = Array.from(value.subarray(0, 16), (byte) => byte.toString(16).padStart(2, "0")).join(" ");
     return <small>{`${counted(value.length, "byte")}: ${start}${value.length > 16 ? " …" : ""}`}</small>;
   }
+  const { digits } = (value ?? {}) as Partial<Numeral>;
+  if (digits) return <bdi class="number">{digits}</bdi>;
   const text =
     typeof value === "string" ? `"${value}"` : typeof value === "object" ? JSON.stringify(value) : String(value);
   return <bdi class={typeof value}>{text.length > LONGEST_TEXT ? `${text.slice(0, LONGEST_TEXT)}…` : text}</bdi>;

@@ -4,7 +4,7 @@ import type { JSX } from "preact";
 import type { Cause } from "../lib/index.js";
 import { chosenFiles, type Files } from "./dropping.js";
 import { Empty, Icon, Problem, ThemeButton } from "./parts.js";
-import { go, type Route } from "./route.js";
+import { go, link, type Route } from "./route.js";
 
 const SAMPLE_DATASET = "sample/landscapes.manifest.json";
 
@@ -25,7 +25,18 @@ interface Props {
 }
 
 export function Welcome({ route, failure, isServed, isOpening, openFiles, openAddress }: Props): JSX.Element {
-  if (isOpening || (isServed && !failure)) return <Empty title="Opening…" />;
+  if (isOpening || (isServed && !failure)) {
+    return (
+      <Empty title="Opening…">
+        <bdi>{route.file ?? route.src?.replace(/\?.*|(?<=\/\/)[^/]*@/g, "")}</bdi>
+        {!isServed && (
+          <a class="button" href={link({}, {})}>
+            Cancel
+          </a>
+        )}
+      </Empty>
+    );
+  }
   const choose = ({ currentTarget }: { currentTarget: HTMLInputElement }) => {
     openFiles(chosenFiles(currentTarget.files));
     currentTarget.value = "";

@@ -22,9 +22,8 @@ use routes::Routes;
 
 const SHORTEST_TOKEN: usize = 16;
 /// Each trainer's own values count.
-const CHOSEN_BY_TRAINERS: [&str; 7] = [
+const CHOSEN_BY_TRAINERS: [&str; 6] = [
     "fields",
-    "on_missing",
     "on_error",
     "allow_missing_end",
     "refuse_zero_tail",
@@ -66,7 +65,7 @@ impl Serve {
             )
         };
         let shards = self.flags.resolve(&self.sources)?;
-        report::warn(shards.warnings());
+        report::warn(shards.warnings().chain(report::missing_files(&shards)));
         let mut options = self.flags.0;
         report::warn(
             options.idle(&CHOSEN_BY_TRAINERS, "on a server, since each trainer chooses it"),

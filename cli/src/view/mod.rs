@@ -7,13 +7,18 @@ use std::io::{self, IsTerminal};
 use std::net::{Ipv4Addr, TcpListener};
 use std::process::{Command, Stdio};
 
+use wds_core::source::Location;
 use wds_core::{Error, Kind};
+use wds_io::Local;
 
 use crate::flags::{OrderFlags, SOURCES};
 use crate::output::Output;
 use crate::report::{self, Outcome};
 use server::Server;
 use site::Site;
+
+/// Someone is waiting, and can try again with a button.
+const RETRIES: u64 = 2;
 
 /// Look at shards in a browser. It prints an address that works only on this machine, and serves
 /// until it is interrupted.
@@ -34,8 +39,14 @@ pub struct View {
 impl View {
     pub fn run(self) -> Outcome {
         let shards = self.flags.resolve(&self.sources)?;
-        report::warn(shards.warnings());
-        let server = Server::new(Site::new(&self.sources, &shards, &self.flags.0)?, &self.flags.0)?;
+        report::warn(shards.warnings().chain(report::missing_files(&shards)));
+        let mut options = self.flags.0.with_environment(&Local)?;
+        let is_remote =
+            shards.get(0).is_some_and(|shard| matches!(shard.location(), Location::Remote(_)));
+        if is_remote && options.retry_timeout.is_none() {
+            options.retries.get_or_insert(RETRIES);
+        }
+        let server = Server::new(Site::new(&self.sources, &shards, &options)?, &options)?;
         let cannot_listen = |error: io::Error| {
             let problem = format!("cannot serve on port {} of 127.0.0.1: {error}", self.port);
             Error::new(Kind::Io, problem, "Choose another with --port, or leave that flag out")

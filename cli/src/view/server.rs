@@ -16,7 +16,7 @@ use subtle::ConstantTimeEq;
 use wds_core::{Bytes, Error, Kind, Options, Result};
 use wds_io::RandomAccess;
 
-use super::site::Site;
+use super::site::{DATASET_PAGE, Site};
 use crate::hosts::names_this_machine;
 
 type Response = hyper::Response<Full<Bytes>>;
@@ -106,6 +106,9 @@ impl Server {
         }
         if !matches!(*request.method(), Method::GET | Method::HEAD) {
             return refusal(StatusCode::METHOD_NOT_ALLOWED, "wds view only reads");
+        }
+        if path == DATASET_PAGE {
+            self.sources.forget_failed_commands();
         }
         if let Some(page) = self.site.pages.get(path) {
             return response(StatusCode::OK, media_type(path), page.clone());

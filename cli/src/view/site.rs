@@ -13,6 +13,9 @@ use wds_core::{Bytes, Error, Kind, Options, Result, ShardList};
 /// From the folder of the command.
 const INSTALLED_VIEWER: &str = "../share/wds/viewer";
 
+/// The viewer asks for it once, when its page is loaded.
+pub const DATASET_PAGE: &str = "dataset.json";
+
 pub struct Site {
     /// By their paths.
     pub pages: HashMap<String, Bytes>,
@@ -43,7 +46,7 @@ impl Site {
             options.remove(private.name);
         }
         let dataset = json!({"sources": sources, "list": list, "options": options});
-        pages.insert("dataset.json".into(), dataset.to_string().into());
+        pages.insert(DATASET_PAGE.into(), dataset.to_string().into());
         Ok(Self { pages, files })
     }
 }

@@ -86,9 +86,20 @@ pub fn unwrapped<'a>(field: &[u8], bytes: &'a [u8], options: &Options) -> Result
 impl Codec {
     /// The arrays in a field's unwrapped bytes. A `.npy` holds one.
     pub fn arrays<'a>(self, bytes: &'a [u8], options: &Options) -> Result<Vec<Array<'a>>> {
+        self.some_arrays(bytes, options, &mut |_, error| Err(error))
+    }
+
+    /// The same, where `pass_over` hears the name of each array in a `.npz` that cannot be decoded.
+    #[doc(hidden)]
+    pub fn some_arrays<'a>(
+        self,
+        bytes: &'a [u8],
+        options: &Options,
+        pass_over: &mut dyn FnMut(&str, crate::Error) -> Result<()>,
+    ) -> Result<Vec<Array<'a>>> {
         match self {
             Self::Npy => npy::decode(bytes).map(|array| vec![array]),
-            Self::Npz => npz::decode(bytes, None, options),
+            Self::Npz => npz::decode(bytes, None, options, pass_over),
             Self::Ten => ten::decode(bytes),
             _ => Err(self.holds_no_arrays()),
         }
@@ -102,7 +113,7 @@ impl Codec {
         options: &Options,
     ) -> Result<Option<Array<'a>>> {
         let arrays = if self == Self::Npz {
-            npz::decode(bytes, Some(name), options)
+            npz::decode(bytes, Some(name), options, &mut |_, error| Err(error))
         } else {
             self.arrays(bytes, options)
         };

@@ -13,8 +13,9 @@ pub(super) fn decode(bytes: &[u8]) -> Result<Array<'_>> {
     };
     let malformed = || bad_field("the header of this .npy array is cut short or malformed");
     let (header, data) = split_header(rest).ok_or_else(malformed)?;
-    let (is_big_endian, element) = element(value_of(header, "descr").ok_or_else(malformed)?)?;
     let shape = value_of(header, "shape").and_then(shape).ok_or_else(malformed)?;
+    let (is_big_endian, element) =
+        element(value_of(header, "descr").ok_or_else(malformed)?, &shape)?;
     let mut array = Array::new(element, shape, data)?;
     if is_big_endian {
         array.swap_bytes();
@@ -49,11 +50,11 @@ fn value_of<'a>(header: &'a [u8], key: &str) -> Option<&'a [u8]> {
     Some(rest.trim_ascii_start().strip_prefix(b":")?.trim_ascii_start())
 }
 
-fn element(value: &[u8]) -> Result<(bool, Element)> {
+fn element(value: &[u8], shape: &[u64]) -> Result<(bool, Element)> {
     let unsupported = |what: &str| {
         Err(Error::new(
             Kind::Unsupported,
-            format!("this array holds {what}"),
+            format!("this array holds {what}, in the shape {shape:?}"),
             "Store an array of plain numbers instead",
         ))
     };

@@ -6,11 +6,12 @@ use super::errors::bad_field;
 use super::{Array, npy};
 use crate::{Error, Kind, Options, Result, compact, compress};
 
-/// With `only`, the arrays of other names are not even looked at.
+/// With `only`, the arrays of other names are not even looked at. `pass_over` judges an array that cannot be decoded.
 pub(super) fn decode<'a>(
     bytes: &'a [u8],
     only: Option<&str>,
     options: &Options,
+    pass_over: &mut dyn FnMut(&str, Error) -> Result<()>,
 ) -> Result<Vec<Array<'a>>> {
     let damaged = || bad_field("this .npz archive is damaged, or is no zip archive");
     let archive = ZipArchive::from_slice(bytes).map_err(|_| damaged())?;
@@ -30,13 +31,21 @@ pub(super) fn decode<'a>(
         let is_intact = |file: &[u8]| {
             if compact::crc32(file) == header.crc32() { Ok(()) } else { Err(damaged()) }
         };
-        let mut array = if header.compression_method() == CompressionMethod::STORE {
-            is_intact(stored).and_then(|()| npy::decode(stored))?
+        let array = if header.compression_method() == CompressionMethod::STORE {
+            is_intact(stored).map(|()| npy::decode(stored))?
         } else {
             let inflated = compress::inflate(stored, options);
             let file = inflated
                 .map_err(|error| if error.kind() == Kind::Limit { error } else { damaged() })?;
-            is_intact(&file).and_then(|()| npy::decode(&file))?.into_owned()
+            is_intact(&file).map(|()| npy::decode(&file).map(Array::into_owned))?
+        };
+        let mut array = match array {
+            Ok(array) => array,
+            Err(error) => {
+                total += header.uncompressed_size_hint();
+                pass_over(&name, error)?;
+                continue;
+            }
         };
         // Entries may share their bytes, so the archive's size bounds nothing.
         total += array.data.len() as u64;

@@ -96,6 +96,11 @@ impl Assembler {
         self.portion.as_ref().map_or(0, |portion| portion.samples)
     }
 
+    /// Whether the batch would be empty although its tail promises otherwise, and a local reader could fill it.
+    pub fn lacks_spares(&self) -> bool {
+        self.spares.is_none() && self.least_size > 0 && self.is_empty() && !self.holes.is_empty()
+    }
+
     pub fn is_empty(&self) -> bool {
         self.samples.is_empty()
     }
@@ -131,7 +136,7 @@ impl Assembler {
         if let Some(spares) = &mut self.spares {
             spares.exchange(&mut samples, found + holes, self.least_size);
         } else if holes > found && self.least_size > 0 {
-            notes.warn(without_spares());
+            notes.warn(Warning::new(without_spares()));
         }
         let distinct = samples.len();
         for position in repeats(distinct, self.least_size) {
@@ -182,13 +187,14 @@ impl Rows {
     }
 }
 
+/// For a reader that knows no earlier batches.
 #[cold]
-fn without_spares() -> Warning {
-    Warning::new(Error::new(
+pub(super) fn without_spares() -> Error {
+    Error::new(
         Kind::NoSamples,
-        "most of a batch's samples are lost, and a server repeats only the rest of that batch, so it can be empty",
-        "Mend the shards, or leave them out of the manifest",
-    ))
+        "most or all of a batch's samples are left out, and a server cannot fill it with repeats from earlier batches",
+        "Choose the whole samples beforehand with `wds select`, or set `tail` to exact",
+    )
 }
 
 /// The layout of the `found` samples that the holes have left.

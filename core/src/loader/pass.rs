@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::assembler::Assembler;
+use super::assembler::{Assembler, without_spares};
 use super::fetcher::{DealtFetcher, Fetcher, NumberedFetcher, Picking, Supply};
 use super::notes::Notes;
 use super::order::Order;
@@ -143,6 +143,9 @@ impl Pass {
                 Supply::Exhausted if self.keeps_short_batch(notes) => true,
                 Supply::Exhausted => return Ok(Progress { batch: None, is_over: true }),
             };
+            if self.assembler.lacks_spares() {
+                return Err(without_spares());
+            }
             let batch = self.assembler.finish(notes).filter(|it| it.step() >= self.first_step);
             if batch.is_some() || is_over {
                 return Ok(Progress { batch, is_over });

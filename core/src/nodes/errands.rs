@@ -10,7 +10,9 @@ const STRETCH_BYTES: u64 = 16 << 20;
 
 /// Fails unless a node can read any step of these shards without reading the steps before it.
 pub fn check_servable(shards: &ShardList, options: &Options) -> Result<()> {
-    if !shards.has_counts() || options.resample || options.members {
+    if options.members {
+        return Err(Error::usage("a loader node serves only whole samples", "Leave `members` off"));
+    } else if !shards.has_counts() || options.resample {
         return Err(crate::plan::no_counts("a loader node"));
     }
     let mut records = shards.manifests().flat_map(|it| it.records()).flat_map(|it| it.layers());

@@ -151,6 +151,7 @@ impl Request {
             }
             *asked = (*asked).min(*most);
         }
+        options.origins.is_confined = true;
         options.validate().map(|()| options)
     }
 

@@ -66,6 +66,13 @@ pub(crate) struct Origins {
     launcher_doubt: Option<Error>,
     /// A command has asked for large members in pieces.
     streams_members: bool,
+    /// Only a few steps are read, so no window is ever held.
+    pub is_confined: bool,
+}
+
+/// A browser shows none, and need not download it.
+const fn help(text: &'static str) -> &'static str {
+    if cfg!(target_family = "wasm") { "" } else { text }
 }
 
 macro_rules! options {
@@ -108,7 +115,7 @@ macro_rules! options {
 
         /// Each option's name, topic, help and form of value.
         const TABLE: &[(&str, Topic, &str, Option<&str>)] =
-            &[$($((stringify!($name), Topic::$topic, concat!($($doc),+), <$form>::HINT),)*)*];
+            &[$($((stringify!($name), Topic::$topic, help(concat!($($doc),+)), <$form>::HINT),)*)*];
     };
 }
 
@@ -339,7 +346,8 @@ impl Options {
                 ));
             }
         }
-        let buffer = if self.shuffle && self.window_samples == 0 { self.shuffle_bytes } else { 0 };
+        let holds_buffer = self.shuffle && self.window_samples == 0 && !self.origins.is_confined;
+        let buffer = if holds_buffer { self.shuffle_bytes } else { 0 };
         let needed = buffer.saturating_add(MIN_READ_AHEAD);
         if self.memory_budget < needed {
             let or_else = if buffer > 0 { ", or lower `shuffle_bytes`" } else { "" };

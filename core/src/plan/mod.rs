@@ -99,7 +99,7 @@ impl Plan {
             true => ("pools of shards without offsets", "pool_samples", true),
             false => ("windows", "window_samples", options.window_samples > 1),
         };
-        if is_chosen && needed > options.memory_budget {
+        if is_chosen && needed > options.memory_budget && !options.origins.is_confined {
             let problem = format!(
                 "two {what} take about {needed} bytes, which the memory budget does not hold"
             );
@@ -202,9 +202,9 @@ impl Plan {
     }
 
     /// The plan of a reader that takes only `count` steps of a rank: `first`, and those that the same worker
-    /// gets next.
-    #[cfg(feature = "native")]
-    pub(crate) fn confined(&self, rank: u64, first: u64, count: u64) -> Self {
+    /// gets next. `first` must be among its [steps](Self::steps).
+    #[doc(hidden)]
+    pub fn confined(&self, rank: u64, first: u64, count: u64) -> Self {
         let mut plan = self.clone();
         (plan.options.rank, plan.options.worker) = (rank, 0);
         plan.leg.consumed = first - self.first_step();

@@ -10,6 +10,8 @@ use crate::redact::redact;
 use crate::surroundings::{Entry, Surroundings};
 use crate::{Error, Kind, Manifest, Options, Result, sniff, text};
 
+/// One of a list's first lines must look like a source, or it is taken for other text.
+const LINES_OF_PROOF: usize = 20;
 /// In a URL, a question mark starts the query.
 const WILDCARDS: [char; 2] = ['*', '['];
 const ENERGON_FOLDER: &str = ".nv-meta";
@@ -221,7 +223,11 @@ impl Resolver<'_> {
             #[cfg(feature = "native")]
             Some(folder) => crate::manifest::energon::open(folder, self.options, self.surroundings),
             _ => {
-                let bytes = self.surroundings.read(path, u64::MAX)?;
+                let mut bytes = self.surroundings.read(path, u64::MAX)?;
+                // A store hands over an object with `Content-Encoding: gzip` as it was uploaded.
+                if bytes.starts_with(&[0x1f, 0x8b]) {
+                    bytes = crate::compress::gunzip(&bytes, self.options)?;
+                }
                 Manifest::parse(path, &bytes, self.options, self.surroundings)
             }
         }
@@ -326,17 +332,32 @@ impl Resolver<'_> {
         })?;
         let folder = folder_of(path);
         let before = self.list.len();
-        for (number, line) in
-            (1..).zip(content.lines().flat_map(|line| line.split('\r')).map(str::trim))
-        {
-            let unquoted = line.strip_prefix('"').and_then(|line| line.strip_suffix('"'));
-            let line = unquoted.unwrap_or(line);
-            if !line.is_empty() && !line.starts_with('#') {
-                self.add_source(line, Origin::ListIn(folder)).map_err(|error| {
-                    let remedy = format!("{} (line {number} of the list {path})", error.remedy());
-                    error.with_remedy(remedy)
-                })?;
-            }
+        let lines = content.lines().flat_map(|line| line.split('\r')).map(|line| {
+            let unquoted = line.trim().strip_prefix('"').and_then(|line| line.strip_suffix('"'));
+            unquoted.unwrap_or(line.trim())
+        });
+        let lines = (1..).zip(lines).filter(|(_, line)| !line.is_empty() && !line.starts_with('#'));
+        // On a server, nothing tells whether a name exists.
+        let is_hopeless = scheme(path).is_none()
+            && lines.clone().next().is_some()
+            && !lines
+                .clone()
+                .take(LINES_OF_PROOF)
+                .any(|(_, line)| self.may_be_source(line, folder));
+        if is_hopeless {
+            let problem = "this is text, and neither a tar archive nor a list of shards";
+            return Err(Error::new(
+                Kind::NotTar,
+                problem,
+                "Name shards, or pack a table of files with `wds create`",
+            )
+            .in_shard(path));
+        }
+        for (number, line) in lines {
+            self.add_source(line, Origin::ListIn(folder)).map_err(|error| {
+                let remedy = format!("{} (line {number} of the list {path})", error.remedy());
+                error.with_remedy(remedy)
+            })?;
         }
         if let Some(stray) = self.stray_among(before, folder) {
             let problem = format!(
@@ -350,6 +371,18 @@ impl Resolver<'_> {
                 .in_shard(path));
         }
         Ok(())
+    }
+
+    fn may_be_source(&self, line: &str, folder: &str) -> bool {
+        let is_pattern = line.contains('{') || !line.contains([',', '\t']);
+        line.starts_with("pipe:")
+            || is_shard_name(line)
+            || (is_pattern
+                && !line.contains(' ')
+                && (scheme(line).is_some() || line.contains(['{', '*', '[', '$', '~'])))
+            || [line, &format!("{folder}{line}")]
+                .iter()
+                .any(|it| self.surroundings.entry(it).is_some())
     }
 
     /// A relative path from the working folder, among the shards from this one on that lie in a list's.

@@ -78,6 +78,12 @@ impl Findings {
         *self.counts.entry((kind, severity)).or_default() += count;
     }
 
+    /// One finding that stands for `count` of its kind.
+    pub fn add_sum(&mut self, severity: Severity, count: u64, cause: Error) {
+        self.add_unlisted(severity, cause.kind(), count);
+        self.listed.push(Finding { severity, cause, count });
+    }
+
     pub fn add_error(&mut self, error: Error) {
         self.add(Severity::Error, error.kind(), || error);
     }
@@ -91,11 +97,9 @@ impl Findings {
         for ((kind, severity), total) in self.counts {
             let is_alike =
                 |found: &&Finding| (found.cause.kind(), found.severity) == (kind, severity);
-            let count = total - self.listed.iter().filter(is_alike).count() as u64;
+            let count = total - self.listed.iter().filter(is_alike).map(|it| it.count).sum::<u64>();
             if let Some(first) = self.listed.iter().find(is_alike).filter(|_| count > 0) {
-                let problem =
-                    format!("{count} more findings of kind {} are not listed", kind.name());
-                let cause = Error::new(kind, problem, first.cause.remedy());
+                let cause = not_listed(kind, count, first.cause.remedy());
                 self.listed.push(Finding { severity, cause, count });
             }
         }
@@ -104,6 +108,14 @@ impl Findings {
             .map(|found| Finding { cause: place(found.cause), ..found })
             .collect()
     }
+}
+
+pub(super) fn not_listed(kind: Kind, count: u64, remedy: &str) -> Error {
+    Error::new(
+        kind,
+        format!("{count} more findings of kind {} are not listed", kind.name()),
+        remedy,
+    )
 }
 
 pub(super) fn severity(kind: Kind, is_skipped_error: bool) -> Severity {

@@ -36,11 +36,16 @@ impl Keys {
         (shards, shard): (&ShardList, u64),
         findings: &mut Findings,
     ) {
-        let mut in_shard =
-            HashMap::with_capacity_and_hasher(tally.keyed.len(), fast::FixedState::default());
+        // Rising keys cannot repeat, which spares a large shard the table.
+        let may_repeat =
+            !tally.keyed_samples().map(|(key, _)| key).is_sorted_by(|one, next| one < next);
+        let capacity = if may_repeat { tally.keyed.len() } else { 0 };
+        let mut in_shard = HashMap::with_capacity_and_hasher(capacity, fast::FixedState::default());
         for (number, (key, sample)) in tally.keyed_samples().enumerate() {
             let shape = shape_numbers[sample.shape];
-            let mut report = |earlier_shape, earlier_place: &dyn Fn() -> String| {
+            let mut report = |earlier_shape,
+                              earlier_place: &dyn Fn() -> String,
+                              later: Option<String>| {
                 let (severity, kind, what, remedy) = if shapes.share_no_field(shape, earlier_shape)
                 {
                     let remedy = "Bring the parts together with `wds repack --regroup`";
@@ -53,20 +58,31 @@ impl Keys {
                 findings.add(severity, kind, || {
                     let key = String::from_utf8_lossy(key);
                     let problem = format!("sample \"{key}\" {what} {}", earlier_place());
-                    Error::new(kind, problem, remedy).at(sample.offset)
+                    let error = Error::new(kind, problem, remedy);
+                    match later {
+                        Some(address) => error.in_shard(&address),
+                        None => error.at(sample.offset),
+                    }
                 });
             };
-            if let Some(earlier) = in_shard.insert(key, number).map(|number| &tally.keyed[number]) {
-                report(shape_numbers[earlier.shape], &|| format!("at offset {}", earlier.offset));
+            if let Some(earlier) = may_repeat.then(|| in_shard.insert(key, number)).flatten() {
+                let earlier = &tally.keyed[earlier];
+                report(
+                    shape_numbers[earlier.shape],
+                    &|| format!("at offset {}", earlier.offset),
+                    None,
+                );
             } else if shards.len() > 1
                 && let Some((other, earlier_shape)) = self.remember(key, shard, shape)
             {
-                let address = || shards.get(other.into()).map(|other| redact(other.url()));
-                let is_own = || address() == shards.get(shard).map(|own| redact(own.url()));
-                report(earlier_shape, &|| match address() {
-                    Some(address) if !is_own() => format!("in {address}"),
+                // In whatever order the shards are judged, the finding lies in the later one.
+                let address = |shard| shards.get(shard).map(|it| redact(it.url()));
+                let (first, later) = (shard.min(other.into()), shard.max(other.into()));
+                let place = || match address(first) {
+                    Some(name) if address(first) != address(later) => format!("in {name}"),
                     _ => "in this shard, which the sources name twice".into(),
-                });
+                };
+                report(earlier_shape, &place, (later != shard).then(|| address(later)).flatten());
             }
         }
     }

@@ -4,13 +4,17 @@ use std::collections::HashMap;
 
 use foldhash::fast::FixedState;
 
-use super::findings::{Findings, Severity};
+use super::findings::{Findings, Severity, not_listed};
 use crate::compact::sorted;
 use crate::group::tally::Tally;
 use crate::{Error, Kind, ShardList};
 
 /// Dots in keys can give every sample fields of its own. Past this many sets, the rest are only counted.
 const MOST_SHAPES: usize = 10_000;
+
+/// So many shards get a count of their own for the samples that are not listed.
+const MOST_SUMMED_SHARDS: usize = 100;
+const REMEDY: &str = "If that is not meant, keep only whole samples with `wds repack --fields LIST --on-missing skip`";
 
 /// Sorted.
 type Names = Vec<Vec<u8>>;
@@ -20,6 +24,8 @@ struct Shape {
     samples: u64,
     /// Shard, offset and key of the first few.
     places: Vec<(u64, u64, Vec<u8>)>,
+    /// The shards that have any, each with how many.
+    counts: Vec<(u64, u64)>,
 }
 
 pub(super) struct Shapes {
@@ -48,6 +54,10 @@ impl Shapes {
                 continue;
             };
             shape.samples += 1;
+            match shape.counts.last_mut() {
+                Some((last, count)) if *last == shard => *count += 1,
+                _ => shape.counts.push((shard, 1)),
+            }
             if shape.places.len() < self.most_places {
                 shape.places.push((shard, sample.offset, key.to_vec()));
             }
@@ -60,7 +70,12 @@ impl Shapes {
             return self.numbers.get(&names).copied().unwrap_or(Self::UNNUMBERED);
         }
         *self.numbers.entry(names).or_insert_with_key(|names| {
-            self.shapes.push(Shape { names: names.clone(), samples: 0, places: Vec::new() });
+            self.shapes.push(Shape {
+                names: names.clone(),
+                samples: 0,
+                places: Vec::new(),
+                counts: Vec::new(),
+            });
             self.shapes.len() as u32 - 1
         })
     }
@@ -79,11 +94,20 @@ impl Shapes {
         else {
             return;
         };
-        let mut unlisted = self.unnumbered_samples;
+        let in_shard = |shard, error: Error| {
+            shards.get(shard).into_iter().fold(error, |error, it| error.in_shard(it.url()))
+        };
+        let mut unlisted = HashMap::<u64, u64, FixedState>::default();
+        let mut room = self.most_places;
         for shape in self.shapes.iter().filter(|shape| shape.names != usual.names) {
-            unlisted += shape.samples - shape.places.len() as u64;
-            for (shard, offset, key) in &shape.places {
+            shape
+                .counts
+                .iter()
+                .for_each(|(shard, count)| *unlisted.entry(*shard).or_default() += count);
+            for (shard, offset, key) in &shape.places[..shape.places.len().min(room)] {
+                room -= 1;
                 findings.add(Severity::Warning, Kind::FieldsDiffer, || {
+                    unlisted.entry(*shard).and_modify(|count| *count -= 1);
                     let problem = format!(
                         "sample \"{}\" has the fields {}, where {} samples have {}",
                         String::from_utf8_lossy(key),
@@ -91,13 +115,24 @@ impl Shapes {
                         usual.samples,
                         listed(&usual.names),
                     );
-                    let remedy = "If that is not meant, keep only whole samples with `wds repack --fields LIST --on-missing skip`";
-                    let error = Error::new(Kind::FieldsDiffer, problem, remedy).at(*offset);
-                    shards.get(*shard).into_iter().fold(error, |error, shard| error.in_shard(shard.url()))
+                    in_shard(*shard, Error::new(Kind::FieldsDiffer, problem, REMEDY).at(*offset))
                 });
             }
         }
-        findings.add_unlisted(Severity::Warning, Kind::FieldsDiffer, unlisted);
+        let mut elsewhere = self.unnumbered_samples;
+        for (place, (shard, count)) in
+            sorted(unlisted.into_iter().filter(|(_, count)| *count > 0)).into_iter().enumerate()
+        {
+            match place < MOST_SUMMED_SHARDS {
+                true => findings.add_sum(
+                    Severity::Warning,
+                    count,
+                    in_shard(shard, not_listed(Kind::FieldsDiffer, count, REMEDY)),
+                ),
+                false => elsewhere += count,
+            }
+        }
+        findings.add_unlisted(Severity::Warning, Kind::FieldsDiffer, elsewhere);
     }
 }
 

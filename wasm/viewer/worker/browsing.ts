@@ -79,7 +79,7 @@ export class Browsing {
         else hasMore = (await listing?.advance(this.signal)) || listing !== this.listing;
       }
     } catch (error) {
-      if (error instanceof WdsError) this.failure = causeOf(error);
+      if (error instanceof WdsError) this.failure = error.kind === "cancelled" ? undefined : causeOf(error);
       else if ((error as Error).name !== "AbortError") throw error;
     } finally {
       this.#isRunning = this.isScanning = false;

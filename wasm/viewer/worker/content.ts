@@ -1,8 +1,10 @@
 // A field's bytes, decoded for the sample page.
 
 import { decode as decodeMessagePack } from "@msgpack/msgpack";
-import { decodeArrays, type Entry, type Field, type Shard, unwrap, WdsError } from "../../lib/index.js";
+import { someArrays } from "../../lib/fields.js";
+import { type Entry, type Field, type Shard, unwrap, WdsError } from "../../lib/index.js";
 import type { Content, Media } from "../protocol.js";
+import { asTree, parseJson } from "./json.js";
 import { DECODING, type Kind, kindOf, type Medium, mediumOf } from "./kinds.js";
 
 /** More is fetched only when the user asks. */
@@ -70,32 +72,18 @@ export class Payload {
 function decoded(name: string, kind: Kind, bytes: Uint8Array, pages: number): Content {
   switch (kind) {
     case "json":
-      return { kind: "tree", value: postable(JSON.parse(new TextDecoder().decode(bytes), keepingDigits)) };
+      return { kind: "tree", value: parseJson(new TextDecoder().decode(bytes)) };
     case "msgpack":
-      return { kind: "tree", value: postable(decodeMessagePack(bytes.slice(), { useBigInt64: true })) };
+      return { kind: "tree", value: asTree(decodeMessagePack(bytes.slice(), { useBigInt64: true })) };
     case "npy":
     case "npz":
     case "ten":
-      return { kind: "arrays", arrays: decodeArrays(name, bytes, DECODING) };
+      return { kind: "arrays", arrays: someArrays(name, bytes, DECODING, true) };
     case "pickle":
       return { ...hex(bytes, pages), note: "A pickle is never loaded, since it could run any code." };
     default:
       return kind !== "bytes" || looksLikeText(bytes) ? text(bytes, pages) : hex(bytes, pages);
   }
-}
-
-/** Ids and hashes have more digits than a float keeps. */
-function keepingDigits(_key: string, value: unknown, { source = "" } = {}): unknown {
-  return typeof value === "number" && !Number.isSafeInteger(value) && /^-?\d+$/.test(source) ? BigInt(source) : value;
-}
-
-/** Throws for nesting that a message could not carry. */
-function postable(value: unknown, depth = 0): unknown {
-  if (depth > 200) throw new Error("it is nested too deeply");
-  if (value && typeof value === "object" && !ArrayBuffer.isView(value)) {
-    for (const inner of Object.values(value)) postable(inner, depth + 1);
-  }
-  return value;
 }
 
 function looksLikeText(bytes: Uint8Array): boolean {

@@ -8,6 +8,7 @@ import { Tally } from "./tally.js";
 /** Each may hold two of the six connections that a browser allows. */
 const MOST_ACTIVE = 2;
 const MOST_ENTRIES = 500_000;
+const MOST_COMPARED = 5000;
 
 /** The shards from `first` up to `end`. */
 export interface Scope {
@@ -17,7 +18,8 @@ export interface Scope {
 
 export class Library {
   readonly total = new Tally();
-  readonly #classes: string[];
+  readonly classes: string[];
+  #sharedFolder: string | undefined;
   readonly #seen = new Map<number, { shard: Shard; tally: Tally }>();
   /** Those that hold entries, the last used last. */
   #recent: Shard[] = [];
@@ -27,10 +29,10 @@ export class Library {
     private readonly onChange: () => void,
   ) {
     try {
-      this.#classes = dataset.classes;
+      this.classes = dataset.classes;
     } catch {
       // The manifests disagree, so only the numbers can be shown.
-      this.#classes = [];
+      this.classes = [];
     }
   }
 
@@ -67,9 +69,28 @@ export class Library {
     return printable(core.redact(this.dataset.url(shard)));
   }
 
+  /** Without the folders that all shards share. A command stays whole. */
+  shortName(shard: number): string {
+    if (this.#sharedFolder === undefined) {
+      let shared = this.name(0).replace(/^pipe:.*|[^/]*$/, "");
+      const stride = Math.ceil(this.dataset.shardCount / MOST_COMPARED);
+      for (let other = this.dataset.shardCount - 1; other > 0; other -= stride) {
+        while (!this.name(other).startsWith(shared)) shared = shared.replace(/[^/]*\/$/, "");
+      }
+      this.#sharedFolder = shared;
+    }
+    return this.name(shard).startsWith(this.#sharedFolder)
+      ? this.name(shard).slice(this.#sharedFolder.length)
+      : this.name(shard);
+  }
+
+  hasGaps({ first, end }: Scope): boolean {
+    return [...this.#seen].some(([number, { shard }]) => first <= number && number < end && shard.hasGaps);
+  }
+
   /** A label with its class's name, if the manifest has one. */
   shown(label: string): string {
-    return printable((/^\d+$/.test(label) && this.#classes[Number(label)]) || label);
+    return printable((/^\d+$/.test(label) && this.classes[Number(label)]) || label);
   }
 
   progress({ first, end }: Scope): Progress {
@@ -85,21 +106,19 @@ export class Library {
 
   findings(): PlacedFinding[] {
     const shards = [...this.#seen.values()].map(({ shard }) => shard).sort((one, other) => one.number - other.number);
-    const own = shards.flatMap(({ findings, number }) => findings.map((found) => ({ ...found, shardNumber: number })));
-    return [
-      ...own,
-      ...this.placed(
-        this.dataset.findings,
-        shards.map(({ number }) => number),
-      ),
-    ];
+    const numbers = shards.map(({ number }) => number);
+    // A key that two shards share is a finding of the later one, whichever was scanned last.
+    const own = shards.flatMap(({ findings, number }) =>
+      findings.map((found) => ({ ...found, shardNumber: found.kind.startsWith("key_re") ? undefined : number })),
+    );
+    return this.placed([...own, ...this.dataset.findings], numbers);
   }
 
   /** With the number of the shard that each names, if that is among these. */
-  placed(findings: Finding[], shards: number[]): PlacedFinding[] {
+  placed(findings: (Finding & { shardNumber?: number })[], shards: number[]): PlacedFinding[] {
     if (findings.length === 0) return [];
     const numbers = new Map(shards.map((number) => [core.redact(this.dataset.url(number)), number]));
-    return findings.map((found) => ({ ...found, shardNumber: numbers.get(found.shard ?? "") }));
+    return findings.map((found) => ({ ...found, shardNumber: found.shardNumber ?? numbers.get(found.shard ?? "") }));
   }
 
   #makeRoomFor(shard: Shard): void {

@@ -81,6 +81,13 @@ export class Stored implements Listing {
     return place < 0 ? 0 : (this.#ends[place - 1] ?? 0) + index;
   }
 
+  /** The same without scanning, so there is none until the shards before it are counted. */
+  knownPositionOf({ shard, index }: Spot): number | undefined {
+    const place = shard - this.scope.first;
+    const before = place === 0 ? 0 : this.#knownEnds()[place - 1];
+    return before === undefined ? undefined : before + index;
+  }
+
   rest(): void {}
 
   /** The position after each shard, up to the first whose count is not known. */

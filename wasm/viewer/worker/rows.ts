@@ -2,12 +2,15 @@
 
 import type { Entry, Wanted } from "../../lib/index.js";
 import type { Cell, Row } from "../protocol.js";
+import { parseJson } from "./json.js";
 import { isPicture, isTextual, kindOf, textOf } from "./kinds.js";
 import { type Library, printable } from "./library.js";
 import type { Located } from "./listing.js";
 
 const PREVIEW_LETTERS = 300;
 const MOST_READ = 16 << 10;
+/** A caption can be taken only from a whole one. */
+const MOST_JSON = 256 << 10;
 const MOST_PREVIEWS = 12;
 const CAPTION_KEYS = ["caption", "text", "txt", "prompt", "title", "sentence", "description"];
 
@@ -30,7 +33,7 @@ export async function rowsOf(library: Library, samples: Located[], signal: Abort
 
 function previewsOf(entry: Entry): Wanted[] {
   const texts = entry.fields.filter(({ name }) => isTextual(name)).slice(0, MOST_PREVIEWS);
-  return texts.map((field) => ({ entry, field, length: MOST_READ }));
+  return texts.map((field) => ({ entry, field, length: kindOf(field.name) === "json" ? MOST_JSON : MOST_READ }));
 }
 
 function rowOf(library: Library, { shard, index, entry }: Located, texts: (string | undefined)[]): Row {
@@ -59,8 +62,8 @@ function rowOf(library: Library, { shard, index, entry }: Located, texts: (strin
 
 function captionIn(json: string | undefined): string | undefined {
   try {
-    const value = JSON.parse(json ?? "{}");
-    return CAPTION_KEYS.map((key) => value[key]).find((caption) => typeof caption === "string");
+    const value = parseJson(json ?? "{}") as Map<string, string>;
+    return CAPTION_KEYS.map((key) => value.get(key)).find((caption) => typeof caption === "string");
   } catch {
     return undefined;
   }

@@ -3,7 +3,8 @@
 import { firstWhere } from "../../lib/catalog.js";
 import type { Entry, Payloads, Shard, Wanted } from "../../lib/index.js";
 import type { Progress, Query, Spot } from "../protocol.js";
-import { isTextual, textOf } from "./kinds.js";
+import { unescaped } from "./json.js";
+import { isTextual, kindOf, textOf } from "./kinds.js";
 import { type Library, type Scope, scannedShare } from "./library.js";
 import type { Listing, Located } from "./listing.js";
 import { breathe } from "./pace.js";
@@ -16,7 +17,7 @@ const MOST_SEARCHED = 16 << 20;
 export class Search implements Listing {
   /** Shards and indexes in turn. */
   readonly #matches: number[] = [];
-  readonly #needle: string;
+  readonly #needle: RegExp;
   #next: Spot;
   #searched = 0;
   #payloads: Payloads | undefined;
@@ -28,7 +29,8 @@ export class Search implements Listing {
     private readonly query: Query,
   ) {
     this.#next = { shard: scope.first, index: 0 };
-    this.#needle = query.text.toLowerCase();
+    const words = folded(query.text).trim().split(/\s+/);
+    this.#needle = new RegExp(words.map((word) => word.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&")).join("\\s+"));
   }
 
   get count(): number {
@@ -119,7 +121,9 @@ export class Search implements Listing {
     this.#payloads ??= shard.newPayloads();
     const payloads = await this.#payloads.read(wanted);
     wanted.forEach(({ entry, field }, at) => {
-      if (this.#holds(textOf(field.name, payloads[at] as Uint8Array) ?? "")) found.add(entry);
+      const text = textOf(field.name, payloads[at] as Uint8Array) ?? "";
+      const hasEscapes = kindOf(field.name) === "json" && text.includes("\\");
+      if (this.#holds(text) || (hasEscapes && this.#holds(unescaped(text)))) found.add(entry);
     });
     return { matches: entries.filter((entry) => found.has(entry)), looked };
   }
@@ -131,8 +135,13 @@ export class Search implements Listing {
   }
 
   #holds(text: string): boolean {
-    return text.toLowerCase().includes(this.#needle);
+    return this.#needle.test(folded(text));
   }
+}
+
+/** An accent may be a character of its own. */
+function folded(text: string): string {
+  return text.toLowerCase().normalize();
 }
 
 export function isBefore(one: Spot, other: Spot): boolean {

@@ -6,18 +6,23 @@ import type * as Protocol from "../protocol.js";
 import { Browsing } from "./browsing.js";
 import { Payload } from "./content.js";
 import { jump } from "./jump.js";
+import { keyFileOf } from "./key-file.js";
 import { isPicture, kindOf, type Medium } from "./kinds.js";
 import { Library } from "./library.js";
-import type { Located } from "./listing.js";
+import { type Located, Stored } from "./listing.js";
+import { measureOf } from "./measures.js";
 import type { Opened } from "./opening.js";
+import { batchOf, planOf } from "./planning.js";
 import { rowsOf } from "./rows.js";
 import { isBefore, Search } from "./search.js";
 import { thumbnail } from "./thumbnails.js";
+import { Verification } from "./verification.js";
 
 /** What is read without the user asking. Over a network it may cost time or money. */
 const ALLOWANCE = { dropped: 1e9, fetched: 8e6 };
 const LARGEST_TILE = 16 << 20;
-const MOST_LABEL_CHOICES = 1000;
+const MOST_LABEL_CHOICES = 3000;
+const KEYS_AT_ONCE = 1000;
 const STATUS_INTERVAL = 100;
 
 type Spot = Protocol.Spot;
@@ -27,15 +32,15 @@ export class Session {
   readonly #library: Library;
   readonly #browsing: Browsing;
   #isStatusDue = false;
-  /** Of the manifest's checksums too, once the user has asked for that. */
-  #verified: Protocol.PlacedFinding[] | undefined;
-  #verifying: Protocol.Progress | undefined;
+  readonly #verification: Verification;
+  #scope: number | undefined;
 
   constructor(
     private readonly opened: Opened,
     private readonly tell: (status: Protocol.Status) => void,
   ) {
     this.#library = new Library(opened.dataset, () => this.#changed());
+    this.#verification = new Verification(this.#library);
     const allowance = opened.isOnThisMachine ? ALLOWANCE.dropped : ALLOWANCE.fetched;
     this.#browsing = new Browsing(this.#library, allowance, () => this.#changed());
   }
@@ -58,6 +63,7 @@ export class Session {
 
   watch(_: AbortSignal, query: Protocol.Query): void {
     this.#browsing.watch(query);
+    this.#scope = query.shard;
     queueMicrotask(() => this.#tellStatus());
   }
 
@@ -67,17 +73,18 @@ export class Session {
 
   cancel(_: AbortSignal): void {
     this.#browsing.cancel();
+    this.opened.watch.interrupt();
   }
 
   async rows(signal: AbortSignal, query: Protocol.Query, first: number, end: number): Promise<Protocol.Row[]> {
-    return rowsOf(this.#library, await this.#browsing.listingFor(query).slice(first, end, signal), signal);
+    return this.#rows(await this.#browsing.listingFor(query).slice(first, end, signal), query.shard, signal);
   }
 
   async rowsAt(signal: AbortSignal, spots: Spot[]): Promise<Protocol.Row[]> {
     // In stored order, so that a compressed shard is passed once.
-    const stored = spots.toSorted((one, other) => (isBefore(one, other) ? -1 : 1));
+    const stored = inStoredOrder(spots);
     const located = await Promise.all(stored.map((spot) => this.#locate(spot, signal)));
-    const rows = await rowsOf(this.#library, located, signal);
+    const rows = await this.#rows(located, undefined, signal);
     return spots.map((spot) => rows[stored.indexOf(spot)] as Protocol.Row);
   }
 
@@ -86,19 +93,15 @@ export class Session {
     const [entry, next] = await shard.entries(spot.index, spot.index + 2, signal);
     const [row] = await rowsOf(this.#library, [{ ...spot, entry }], signal);
     const [start, end] = [entry?.offset ?? 0, next?.offset ?? Infinity];
-    let findings = shard.findings.filter(
-      ({ offset }) => !entry || offset === null || (start <= offset && offset < end),
+    const own = this.#findings().filter(({ shardNumber, count }) => shardNumber === spot.shard && count === 1);
+    let findings = own.filter(({ offset, severity }) =>
+      offset === null ? severity === "error" : !entry || (start <= offset && offset < end),
     );
     // The sample after damage is left out too, since it may lack its beginning.
     if (findings.length === 0 && entry?.fields.length === 0) {
-      findings = shard.findings.filter(({ offset }) => offset !== null && offset < start).slice(-1);
+      findings = own.filter(({ offset }) => offset !== null && offset < start).slice(-1);
     }
-    return {
-      ...(row as Protocol.Row),
-
-      compression: shard.compression,
-      findings,
-    };
+    return { ...(row as Protocol.Row), compression: shard.compression, findings };
   }
 
   /** None if it is too large for a tile. */
@@ -141,52 +144,82 @@ export class Session {
   }
 
   shards(_: AbortSignal, first: number, end: number): Protocol.ShardSummary[] {
+    const findings = this.#findings();
     return Array.from({ length: end - first }, (_, at) => {
-      const [number, shard] = [first + at, this.#library.seen(first + at)];
-      const severities = shard?.findings.map(({ severity }) => severity).sort();
-      const count = shard?.count ?? this.opened.dataset.counts?.[number];
-      return { number, name: this.#library.name(number), count, severity: severities?.[0] };
+      const [number, library] = [first + at, this.#library];
+      const severities = findings.filter(({ shardNumber }) => shardNumber === number).map(({ severity }) => severity);
+      const count = library.seen(number)?.count ?? this.opened.dataset.counts?.[number];
+      return {
+        number,
+        name: library.name(number),
+        shortName: library.shortName(number),
+        count,
+        severity: severities.sort()[0],
+      };
     });
   }
 
   statistics(_: AbortSignal, shard: number | undefined): Protocol.Statistics {
-    const { samples, fields, labels, otherLabels } = this.#library.tally(shard);
+    const { samples, fields, labels, otherLabels, otherMembers } = this.#library.tally(shard);
     const counted = [...labels].map(([label, count]) => ({ label, shown: this.#library.shown(label), count }));
-    return { samples, fields, otherLabels, labels: counted.sort((one, other) => other.count - one.count) };
-  }
-
-  findings(_: AbortSignal): { findings: Protocol.PlacedFinding[]; isVerified: boolean } {
-    return { findings: this.#verified ?? this.#library.findings(), isVerified: this.#verified !== undefined };
-  }
-
-  /** Reads every byte. */
-  async verify(signal: AbortSignal): Promise<void> {
-    const { dataset } = this.opened;
-    const shards = dataset.shardCount;
-    const onProgress = (shardsDone: number) => {
-      const samples = dataset.counts?.subarray(0, shardsDone).reduce((sum, count) => sum + count, 0) ?? 0;
-      this.#verifying = { samples, shardsDone, shards, fraction: shardsDone / shards };
+    return {
+      samples,
+      fields,
+      otherLabels,
+      otherMembers,
+      labels: counted.sort((one, other) => other.count - one.count),
     };
-    onProgress(0);
-    const { findings } = await dataset.check({ signal, onProgress }).finally(() => (this.#verifying = undefined));
-    this.#verified = this.#library.placed(findings, [...Array(shards).keys()]);
+  }
+
+  measure(signal: AbortSignal, name: string, shard: number | undefined): Promise<Protocol.MeasureStatistics> {
+    return measureOf(this.opened.dataset, name, this.#library.scope(shard), signal);
+  }
+
+  /** Those of one shard, with those that name none. */
+  findings(_: AbortSignal, shard: number | undefined): Protocol.PlacedFinding[] {
+    return this.#findings().filter(({ shardNumber = shard }) => (shard ?? shardNumber) === shardNumber);
+  }
+
+  verify(signal: AbortSignal): Promise<void> {
+    return this.#verification.run(signal);
   }
 
   async plan(_: AbortSignal, options: Options): Promise<{ steps: number; dropped: number }> {
-    const { endStep, dropped } = await this.#plan(options);
+    const { endStep, dropped } = await planOf(this.#library, options);
     return { steps: endStep, dropped };
   }
 
-  async batch(_: AbortSignal, options: Options, rank: number, step: number): Promise<Protocol.PlannedBatch> {
-    const { dataset } = this.opened;
-    const { samples, ...rest } = (await this.#plan(options)).batch(rank, step);
-    return { spots: await Promise.all(samples.map((number) => dataset.locate(number))), ...rest };
+  batch(signal: AbortSignal, options: Options, rank: number, step: number): Promise<Protocol.PlannedBatch> {
+    return batchOf(this.#library, options, rank, step, signal);
   }
 
-  async #plan(options: Options) {
-    const [{ dataset }, measure] = [this.opened, options.batch_by || options.pack_by];
-    if (measure) await dataset.loadMeasure(measure);
-    return dataset.plan(options);
+  /** Of some samples, or of all that match a query, for which the search goes on to its end. */
+  keys(signal: AbortSignal, wanted: Spot[] | Protocol.Query): Promise<Protocol.KeyFile> {
+    return keyFileOf(this.#library, this.#each(wanted, signal));
+  }
+
+  async *#each(wanted: Spot[] | Protocol.Query, signal: AbortSignal): AsyncGenerator<Located> {
+    if (Array.isArray(wanted)) {
+      for (const spot of inStoredOrder(wanted)) yield await this.#locate(spot, signal);
+      return;
+    }
+    const listing = this.#browsing.listingFor(wanted);
+    for (let first = 0; ; ) {
+      const some = await listing.slice(first, first + KEYS_AT_ONCE, signal);
+      if (some.length === 0) return;
+      first += some.length;
+      yield* some;
+    }
+  }
+
+  #findings(): Protocol.PlacedFinding[] {
+    return this.#verification.findings ?? this.#library.findings();
+  }
+
+  async #rows(located: Located[], shard: number | undefined, signal: AbortSignal): Promise<Protocol.Row[]> {
+    const shown = new Stored(this.#library, this.#library.scope(shard));
+    const rows = await rowsOf(this.#library, located, signal);
+    return rows.map((row) => ({ ...row, number: shown.knownPositionOf(row) }));
   }
 
   async #locate({ shard, index }: Spot, signal: AbortSignal): Promise<Located> {
@@ -213,26 +246,34 @@ export class Session {
     const [library, { listing, key, isScanning, requests, failure }] = [this.#library, this.#browsing];
     if (!listing) return;
     const { known, guess, isExact } = listing.extent();
-    const findings = this.#verified ?? library.findings();
+    const findings = this.#findings();
     const total = (wanted: string) =>
       findings.reduce((sum, { severity, count }) => sum + (severity === wanted ? count : 0), 0);
-    const labels = [...library.total.labels.keys()].slice(0, MOST_LABEL_CHOICES);
+    const labels = [...new Set([...library.classes.keys()].map(String).concat([...library.total.labels.keys()]))];
     const fields = library.total.fields.map(({ name }) => name);
     this.tell({
       key,
       count: guess,
       isExact,
       matches: listing instanceof Search ? known : undefined,
-      progress: this.#verifying ?? listing.progress(),
+      progress: listing.progress(),
+      verification: this.#verification.state,
+      chosen: this.#scope === undefined ? undefined : library.shortName(this.#scope),
+      hasGaps: library.dataset.counts !== undefined && library.hasGaps(library.scope(this.#scope)),
       isBusy: isScanning || requests > 0,
       isScanning,
       failure,
       bytesRead: this.opened.dataset.bytesRead,
       fields,
       hasPictures: fields.some(isPicture),
-      labels: labels.map((label) => [label, library.shown(label)]),
+      labels: labels.slice(0, MOST_LABEL_CHOICES).map((label) => [label, library.shown(label)]),
+      unlistedLabels: Math.max(0, labels.length - MOST_LABEL_CHOICES),
       errors: total("error"),
       warnings: total("warning"),
     });
   }
+}
+
+function inStoredOrder(spots: Spot[]): Spot[] {
+  return spots.toSorted((one, other) => (isBefore(one, other) ? -1 : 1));
 }

@@ -128,7 +128,7 @@ impl Asker {
     ) -> Tried<Answer> {
         self.roster.refresh().await?;
         let (mut asked, mut faults) = (Vec::new(), Vec::new());
-        let mut racing = JoinSet::new();
+        let (mut racing, began) = (JoinSet::new(), Instant::now());
         loop {
             // One address may be that of a load balancer, which would choose another server.
             let again = || {
@@ -139,6 +139,13 @@ impl Asker {
                 racing.spawn(self.clone().send(turn, request.to_json(), leniency));
             }
             let Ok(first) = timeout(self.slow_time() * leniency, racing.join_next()).await else {
+                if began.elapsed() > SLOW_FACTOR * self.slow_time() {
+                    let (problem, remedy) = (
+                        "no server answers. wds keeps waiting",
+                        "Wait, or set how long with `stall_timeout`",
+                    );
+                    self.client.meters.warn_of_outage(Error::new(Kind::Outage, problem, remedy));
+                }
                 continue;
             };
             let Some(Ok((turn, start, response))) = first else { break };
