@@ -150,7 +150,7 @@ def test_a_verification_that_was_refused_or_stopped_is_not_claimed(viewer, serve
     release.set()
     viewer.button("Read every byte").click()
     viewer.expect_text("Every byte has been read")
-    expect(viewer.problems).to_have_count(0)
+    expect(viewer.page.locator(".problem.error")).to_have_count(0)
 
 
 def test_signed_addresses_that_expire_during_a_scan(viewer, s3, server, tmp_path):

@@ -24,6 +24,20 @@ pub(crate) fn sorted_numbers(numbers: &[u32]) -> Vec<u32> {
     numbers
 }
 
+/// Seven bits in each byte, the lowest first. All bytes but the last have their highest bit set.
+pub(crate) fn push_varint(bytes: &mut Vec<u8>, mut number: u64) {
+    while number > 0x7f {
+        bytes.push(number as u8 | 0x80);
+        number >>= 7;
+    }
+    bytes.push(number as u8);
+}
+
+pub(crate) fn take_varint(bytes: &mut &[u8]) -> Option<u64> {
+    let digits = bytes.split_off(..=bytes.iter().take(10).position(|byte| *byte <= 0x7f)?)?;
+    Some(digits.iter().rev().fold(0, |number, digit| number << 7 | u64::from(digit & 0x7f)))
+}
+
 pub(crate) fn crc32(bytes: &[u8]) -> u32 {
     let mut crc = Crc32::default();
     crc.update(bytes);

@@ -7,10 +7,13 @@ import type { Bytes } from "./source.js";
 /** Far smaller than the objects that it stands for. */
 export interface Packed {
   readonly numbers: ArrayLike<number>;
-  readonly texts: string;
+  /** As UTF-8 if they are kept for long. The collector lets garbage grow in step with the texts that it holds. */
+  readonly texts: string | Uint8Array;
   readonly names: string[];
   readonly bytes: Bytes;
 }
+
+const [encoder, decoder] = [new TextEncoder(), new TextDecoder("utf-8", { ignoreBOM: true })];
 
 /** Uses the pack up. */
 export function takeOut(pack: core.Pack): Packed {
@@ -25,7 +28,8 @@ class Unpacker {
   #nextText = 0;
 
   constructor(private readonly packed: Packed) {
-    this.#texts = packed.texts.split("\0");
+    const { texts } = packed;
+    this.#texts = (typeof texts === "string" ? texts : decoder.decode(texts)).split("\0");
   }
 
   get hasMore(): boolean {
@@ -96,6 +100,7 @@ export function narrowed(packed: Packed): Packed {
   const largest = wide.reduce((most, number) => Math.max(most, Math.abs(number)), 0);
   return {
     ...packed,
+    texts: encoder.encode(packed.texts as string),
     numbers: largest < 2 ** 15 ? new Int16Array(wide) : largest < 2 ** 31 ? new Int32Array(wide) : wide,
   };
 }

@@ -2,6 +2,7 @@
 
 pub(crate) mod catalog;
 mod draft;
+mod keyed;
 pub(crate) mod name;
 mod pack;
 mod pieces;

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use foldhash::fast::FixedState;
 
 use super::catalog::{Catalog, Entry};
+use super::keyed::{Keyed, KeyedSamples};
 use crate::Format;
 use crate::compress::SeekPoint;
 use crate::manifest::{Checksummer, Record, offsets};
@@ -43,13 +44,6 @@ impl FieldSizes {
 /// The fields that some samples have, in their order.
 pub(crate) type Shape = Vec<(Vec<u8>, FieldSizes)>;
 
-/// A sample that a reader would get.
-pub(crate) struct Keyed {
-    key_end: usize,
-    pub offset: u64,
-    pub shape: usize,
-}
-
 #[derive(Default)]
 pub(crate) struct Tally {
     samples: u64,
@@ -63,8 +57,7 @@ pub(crate) struct Tally {
     shape_numbers: HashMap<Vec<Vec<u8>>, usize, FixedState>,
     last_shape: usize,
     keeps_keys: bool,
-    keys: Vec<u8>,
-    pub keyed: Vec<Keyed>,
+    pub keyed: KeyedSamples,
     pub catalog: Option<Catalog>,
 }
 
@@ -100,8 +93,7 @@ impl Tally {
             sizes.merge(FieldSizes { count: 1, total: size, smallest: size, largest: size });
         }
         if self.keeps_keys {
-            self.keys.extend_from_slice(key);
-            self.keyed.push(Keyed { key_end: self.keys.len(), offset, shape: self.last_shape });
+            self.keyed.push(key, Keyed { offset, shape: self.last_shape });
         }
     }
 
@@ -129,13 +121,6 @@ impl Tally {
         let label = std::mem::take(&mut catalog.label).trim_ascii().to_vec();
         let (key, payloads) = (key.to_vec(), std::mem::take(&mut catalog.payloads));
         catalog.entries.push_back(Entry { key, index, offset, label, fields, payloads });
-    }
-
-    pub fn keyed_samples(&self) -> impl Iterator<Item = (&[u8], &Keyed)> {
-        let mut start = 0;
-        self.keyed.iter().map(move |sample| {
-            (&self.keys[std::mem::replace(&mut start, sample.key_end)..sample.key_end], sample)
-        })
     }
 
     pub fn samples(&self) -> u64 {

@@ -1,5 +1,6 @@
 //! Where an epoch stands, and the few bytes in which users store that.
 
+use crate::compact::{push_varint, take_varint};
 use crate::options::{KeyCut, LARGEST_COUNT, OnDuplicate, OnMissing, Split, Tail};
 use crate::{Error, Generator, Kind, Options, Result, ShardList};
 
@@ -80,12 +81,8 @@ impl State {
             self.blocks.clone(),
             legs.collect(),
         ] {
-            for mut number in [list.len() as u64].into_iter().chain(list) {
-                while number > 0x7f {
-                    bytes.push(number as u8 | 0x80);
-                    number >>= 7;
-                }
-                bytes.push(number as u8);
+            for number in [list.len() as u64].into_iter().chain(list) {
+                push_varint(&mut bytes, number);
             }
         }
         bytes.extend(crate::compact::crc32(&bytes).to_le_bytes());
@@ -146,10 +143,7 @@ impl State {
 
     fn decode(body: &[u8]) -> Option<Self> {
         let (dataset, mut rest) = body.split_first_chunk()?;
-        let mut number = || {
-            let digits = rest.split_off(..=rest.iter().take(10).position(|byte| *byte <= 0x7f)?)?;
-            Some(digits.iter().rev().fold(0, |number, digit| number << 7 | u64::from(digit & 0x7f)))
-        };
+        let mut number = || take_varint(&mut rest);
         let mut list = || (0..number()?).map(|_| number()).collect::<Option<Vec<_>>>();
         let ([epoch, length], settings, blocks, legs) =
             (list()?.try_into().ok()?, list()?, list()?, list()?);

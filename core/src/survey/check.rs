@@ -56,7 +56,7 @@ impl Checker {
             (&self.shards, number),
             &mut findings,
         );
-        self.samples += outline.tally.keyed.len() as u64;
+        self.samples += outline.tally.keyed.count as u64;
         findings.into_list(|cause| cause.in_shard(outline.shard.url()))
     }
 

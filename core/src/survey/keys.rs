@@ -38,10 +38,10 @@ impl Keys {
     ) {
         // Rising keys cannot repeat, which spares a large shard the table.
         let may_repeat =
-            !tally.keyed_samples().map(|(key, _)| key).is_sorted_by(|one, next| one < next);
-        let capacity = if may_repeat { tally.keyed.len() } else { 0 };
+            !tally.keyed.iter().map(|(key, _)| key).is_sorted_by(|one, next| one < next);
+        let capacity = if may_repeat { tally.keyed.count } else { 0 };
         let mut in_shard = HashMap::with_capacity_and_hasher(capacity, fast::FixedState::default());
-        for (number, (key, sample)) in tally.keyed_samples().enumerate() {
+        for (key, sample) in tally.keyed.iter() {
             let shape = shape_numbers[sample.shape];
             let mut report = |earlier_shape,
                               earlier_place: &dyn Fn() -> String,
@@ -65,8 +65,7 @@ impl Keys {
                     }
                 });
             };
-            if let Some(earlier) = may_repeat.then(|| in_shard.insert(key, number)).flatten() {
-                let earlier = &tally.keyed[earlier];
+            if let Some(earlier) = may_repeat.then(|| in_shard.insert(key, sample)).flatten() {
                 report(
                     shape_numbers[earlier.shape],
                     &|| format!("at offset {}", earlier.offset),

@@ -48,7 +48,7 @@ impl Shapes {
         let names =
             tally.shapes.iter().map(|shape| sorted(shape.iter().map(|(name, _)| name.clone())));
         let numbers: Vec<_> = names.map(|names| self.number(names)).collect();
-        for (key, sample) in tally.keyed_samples() {
+        for (key, sample) in tally.keyed.iter() {
             let Some(shape) = self.shapes.get_mut(numbers[sample.shape] as usize) else {
                 self.unnumbered_samples += 1;
                 continue;
