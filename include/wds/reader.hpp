@@ -63,6 +63,7 @@ class Reader {
     return bytes;
   }
   // cppcheck-suppress invalidLifetime ; the view is not kept past the call
+  // cppcheck-suppress danglingTemporaryLifetime ; a temporary argument outlasts the call
   void resume(std::string_view saved) { call(restore, handle_.get(), saved.data(), saved.size()); }
 
   std::uint64_t epoch() const { return number(locate, "epoch"); }
