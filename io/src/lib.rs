@@ -27,6 +27,7 @@ mod manifest_file;
 mod measures;
 mod meters;
 mod node;
+mod picking;
 mod pool;
 mod prefetch;
 mod random_access;
@@ -49,14 +50,14 @@ pub use cancel::Canceller;
 pub use file::FileSystem;
 pub use loader::Loader;
 #[doc(hidden)]
-pub use loader::needed_memory;
-#[doc(hidden)]
 pub use local::Local;
 pub use measures::with_measures;
 #[doc(hidden)]
 pub use meters::report_outages_to;
 #[doc(hidden)]
 pub use node::{Node, Task};
+#[doc(hidden)]
+pub use picking::needed_memory;
 #[doc(hidden)]
 pub use random_access::{Part, RandomAccess};
 pub use storage::Storage;

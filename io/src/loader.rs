@@ -6,13 +6,12 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
-use wds_core::budget::Budget;
 use wds_core::source::Location;
 use wds_core::{
-    Batch, Counters, Error, Kind, Next, Options, Picking, Plan, Position, Result, Sample, Shard,
-    ShardList, Warning,
+    Batch, Counters, Error, Kind, Next, Options, Plan, Position, Result, Sample, Shard, ShardList,
+    Warning,
 };
-use wds_media::{Allocator, BufferNeed, Decoder, Edit, Heap};
+use wds_media::{Allocator, BufferNeed, Decoder, Edit};
 
 use crate::cancel::{Canceller, GLANCE};
 use crate::delivery::Delivery;
@@ -20,6 +19,7 @@ use crate::driver::{Decoding, Driver, Schedule};
 use crate::failure::inherited;
 use crate::file::FileSystem;
 use crate::measures::MeasureFiles;
+use crate::picking::picking_for;
 use crate::pool::TensorPool;
 use crate::prefetch::prefetch;
 use crate::resources::{self, Work, thread_count};
@@ -509,31 +509,6 @@ impl Loader {
         }
         Err(inherited("loader"))
     }
-}
-
-/// The memory that a loader would need for a plan, and a warning if the budget has less.
-#[doc(hidden)]
-pub fn needed_memory(
-    plan: &Plan,
-    shards: &ShardList,
-    options: &Options,
-) -> Result<(u64, Option<Warning>)> {
-    let decoder = Decoder::new(options, Arc::new(Heap), &Budget::new(0))?;
-    Ok(plan.needed_memory(has_near_files(shards), decoder.most_in_place_size()))
-}
-
-pub(crate) fn picking_for(shards: &ShardList, storage: &Storage) -> Picking {
-    match &storage.host {
-        Some(host) if host.has_cache() => Picking::FromAnywhere,
-        None if has_near_files(shards) => Picking::FromFiles,
-        _ => Picking::ToSaveMemory,
-    }
-}
-
-/// Whether reading single samples from the shards' files is quick. The first shard stands for all.
-fn has_near_files(shards: &ShardList) -> bool {
-    let is_near = |shard: Shard| matches!(shard.location(), Location::Path(path) if unix::is_on_local_disk(&path));
-    shards.has_counts() && shards.get(0).is_some_and(is_near)
 }
 
 fn take_warnings(schedule: &mut Schedule, warnings: &mut VecDeque<Warning>) {

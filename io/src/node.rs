@@ -10,8 +10,9 @@ use wds_core::{Bytes, Counters, Kind, Options, Plan, Result, ShardList, Warning,
 use wds_media::{Allocator, Decoder};
 
 use crate::cancel::Canceller;
-use crate::loader::{Loader, picking_for};
+use crate::loader::Loader;
 use crate::measures::with_measures;
+use crate::picking::picking_for;
 use crate::pool::TensorPool;
 use crate::storage::Storage;
 

@@ -82,7 +82,7 @@ impl Served {
         canceller: &Canceller,
     ) -> Result<bool> {
         self.failure.clone().map_or(Ok(()), Err)?;
-        self.ask_ahead(driver, decoder)?;
+        self.ask_ahead((driver, decoder), 0)?;
         let Some((_, first)) = self.asked.front() else { return Ok(true) };
         let (answers, mut failure) = loop {
             let left = deadline.map_or(GLANCE, |end| end.saturating_duration_since(Instant::now()));
@@ -94,7 +94,8 @@ impl Served {
             }
         };
         self.asked.pop_front();
-        let machine = &mut driver.lock().machine;
+        let mut schedule = driver.lock();
+        let machine = &mut schedule.machine;
         for answer in answers {
             if let Err(error) =
                 machine.count_served(&answer.batches, answer.warnings, &answer.counters)
@@ -107,12 +108,16 @@ impl Served {
         }
         self.budget.reserve(Account::Tensors, 2 * self.largest.unwrap_or(0));
         self.budget.shortfall().into_iter().for_each(|warning| machine.warn(warning));
+        drop(schedule);
+        // The nodes go on while the trainer works on the first of these batches.
+        let waiting = delivery.batches.len().saturating_sub(1) as u64;
+        let failure = failure.or_else(|| self.ask_ahead((driver, decoder), waiting).err());
         self.failure = failure.inspect(|_| self.abandon());
         self.failure.clone().filter(|_| delivery.batches.is_empty()).map_or(Ok(false), Err)
     }
 
-    /// Asks for as many steps as fit beside the batch that the trainer holds.
-    fn ask_ahead(&mut self, driver: &Driver, decoder: &Decoder) -> Result<()> {
+    /// Asks for as many steps as fit beside the batch that the trainer holds, and those `waiting` for it.
+    fn ask_ahead(&mut self, (driver, decoder): (&Driver, &Decoder), waiting: u64) -> Result<()> {
         let options = decoder.options();
         let (errands, recipient) = match &mut self.epoch {
             Some(epoch) => epoch,
@@ -138,7 +143,8 @@ impl Served {
         let count = count.min(most_steps / most_requests as u64).max(1);
         while !errands.is_over()
             && self.asked.len() < most_requests
-            && self.asked.iter().map(|(steps, _)| steps).sum::<u64>() + count <= most_steps
+            && self.asked.iter().map(|(steps, _)| steps).sum::<u64>() + waiting + count
+                <= most_steps
         {
             self.asked.push_back((count, self.nodes.ask(errands.next(count), recipient.clone())));
         }
