@@ -57,6 +57,13 @@ def test_equal_names_are_told_apart_or_it_says_that_it_cannot_tell(viewer, serve
         expect(viewer.problems).to_contain_text(words)
     viewer.paste(error.replace(f"{tmp_path}/en/0.tar", "https://host.test/en/0.tar?sig=SECRET"))
     viewer.expect_sample("en_0030")
+    expect(viewer.sample).not_to_contain_text("another folder")
+    viewer.open(src=f"{server.url}/en/0.tar")
+    viewer.paste(error.replace("/en/", "/fr/"))
+    expect(viewer.sample).to_contain_text("in another folder")
+    viewer.open(src=f"{server.url}/de/0.tar")
+    viewer.paste("wds: error: de/0.tar: the shard has changed: its checksum differs")
+    viewer.expect_text("What the message reports has not been found")
 
 
 def test_errors_of_a_whole_shard_lead_to_its_findings(viewer, server, tmp_path):
@@ -159,7 +166,7 @@ def test_signed_addresses_that_expire_during_a_scan(viewer, s3, server, tmp_path
     sign = """
 import botocore.config, botocore.session
 client = botocore.session.get_session().create_client("s3", config=botocore.config.Config(signature_version="s3v4"))
-print(client.generate_presigned_url("get_object", {"Bucket": "data", "Key": "signed/0.tar"}, ExpiresIn=6))
+print(client.generate_presigned_url("get_object", {"Bucket": "data", "Key": "signed/0.tar"}, ExpiresIn=12))
 """
     address = official(sign, env=env).decode().strip()
     viewer.open(src=address)

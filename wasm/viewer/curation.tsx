@@ -44,7 +44,8 @@ export function Curation({ overview, query, status }: ViewProps): JSX.Element | 
         <p>
           Saved {counted(saved.count, "key")}. To keep all other samples, run{" "}
           <code>{`wds select ${sourcesFor(overview.sources)} --keys ${wish.name}${matching} --invert -o kept.json`}</code>
-          {!saved.hasNumbers && ". It drops every sample that has one of these keys, in any shard."}
+          {!saved.hasNumbers &&
+            ". If keys repeat, it refuses: then make a manifest with wds index, and mark the samples in that."}
         </p>
       )}
     </section>

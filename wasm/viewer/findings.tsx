@@ -5,7 +5,7 @@ import { useState } from "preact/hooks";
 import type { Cause } from "../lib/index.js";
 import { counted } from "./format.js";
 import { useAnswer, useClient } from "./hooks.js";
-import { Empty, Problem } from "./parts.js";
+import { Empty, OtherFolder, Problem } from "./parts.js";
 import { Coverage } from "./plots.js";
 import type { PlacedFinding, Status } from "./protocol.js";
 import { link, UNFILTERED } from "./route.js";
@@ -19,7 +19,7 @@ const ENDINGS = {
   partial: "Some bytes could not be read, and were not compared with the manifest.",
 };
 
-export function Findings({ overview, query, status }: ViewProps): JSX.Element {
+export function Findings({ overview, route, query, status }: ViewProps): JSX.Element {
   const [shown, setShown] = useState(PAGE);
   const news = [status.errors, status.warnings, status.progress.shardsDone, status.verification];
   const { value: own } = useAnswer((client) => client.ask("findings", [query.shard]), query.shard, news);
@@ -29,16 +29,21 @@ export function Findings({ overview, query, status }: ViewProps): JSX.Element {
   const total = (findings: PlacedFinding[]) => findings.reduce((sum, { count }) => sum + count, 0);
   const isVerified = status.verification === "whole";
   const where = status.chosen ? " in this shard" : "";
+  const verdict =
+    route.pasted && !isVerified
+      ? "What the message reports has not been found so far"
+      : `Nothing is amiss${where}${isVerified ? "" : reservationOf(status)}`;
 
   return (
     <div class="page narrow">
+      <OtherFolder pasted={route.pasted} />
       {isVerified ? (
         <p class="coverage">Every byte has been read, and compared with the manifest.</p>
       ) : (
         <Coverage status={status} lead="The checks cover" />
       )}
       {overview.sampleCount !== undefined && !isVerified && <Verifying status={status} />}
-      {own?.length === 0 && <Empty title={`Nothing is amiss${where}${isVerified ? "" : reservationOf(status)}`} />}
+      {own?.length === 0 && <Empty title={verdict} />}
       {Boolean(own?.length) && (
         <h2>{`${counted(total(errors), "error")}, ${counted(total(warnings), "warning")}${where}`}</h2>
       )}

@@ -103,6 +103,13 @@ export function Retry({ cause, onRetry }: { cause: Cause; onRetry: () => void })
   );
 }
 
+export function OtherFolder({ pasted }: { pasted: string | undefined }): JSX.Element | null {
+  if (pasted !== "name") return null;
+  return (
+    <p class="scope">The message names a file of this name in another folder. Check that this is the same shard.</p>
+  );
+}
+
 export function Empty({ title, children }: { title: string; children?: ComponentChildren }): JSX.Element {
   return (
     <div class="empty">

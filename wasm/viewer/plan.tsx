@@ -163,6 +163,7 @@ function Planner({ overview, route, status }: ViewProps): JSX.Element {
           {padding > 0 && `, with ${counted(padding, "repeat")}`}
           {Boolean(skipped) && `, since readers skip ${counted(skipped ?? 0, "planned sample")}`}. It is step {step} of{" "}
           <code>{`wds batches ${sourcesFor(overview.sources)}${flags.join("")}`}</code>
+          {step !== "0" && given.on_error !== "skip" && ", unless an earlier step fails"}
           {borrows && ". There, its repeats come from the rank's earlier batches instead."}
           {skipped === undefined &&
             !batch.value.failure &&
@@ -172,7 +173,7 @@ function Planner({ overview, route, status }: ViewProps): JSX.Element {
       )}
       {batch.isFresh && batch.value?.failure && (
         <>
-          <p class="notice">Instead of this batch, the trainer gets an error:</p>
+          <p class="notice">Reading this batch gives an error:</p>
           <Problem cause={batch.value.failure} />
         </>
       )}

@@ -170,7 +170,7 @@ function Sizes({ field }: { field: FieldStatistics }): JSX.Element {
       Size of <bdi>{name}</bdi>
     </>
   );
-  const remark = `mean ${bytes(field.bytes / field.count)}`;
+  const remark = `mean ${bytes(field.bytes / field.count)}, logarithmic axis`;
   return (
     <Histogram
       name={`Sizes of ${name}`}

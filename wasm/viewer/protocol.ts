@@ -213,7 +213,8 @@ export interface Landing {
   spot?: Spot;
   position?: number;
   byte?: number;
-  isPasted: boolean;
+  /** How well a pasted message has named the shard. */
+  pasted?: "path" | "name";
 }
 
 /** A file for `wds select --keys`. */

@@ -7,7 +7,7 @@ import { FieldCard } from "./field-card.js";
 import { grouped } from "./format.js";
 import { useAnswer, useKeys } from "./hooks.js";
 import { MarksContext } from "./marks.js";
-import { IconButton, Problem, Retry } from "./parts.js";
+import { IconButton, OtherFolder, Problem, Retry } from "./parts.js";
 import type { Details, Spot } from "./protocol.js";
 import { CLOSED, go, spotText } from "./route.js";
 
@@ -15,13 +15,13 @@ interface Props {
   spot: Spot;
   /** An offset that the user was looking for. */
   byte: number | undefined;
-  /** An error message has led here. */
-  isPasted?: boolean;
+  /** If an error message has led here, how well it has named the shard. */
+  pasted?: string;
   onStep: (places: -1 | 1) => void;
   stepFailure?: Cause;
 }
 
-export function SamplePage({ spot, byte, isPasted, onStep, stepFailure }: Props): JSX.Element {
+export function SamplePage({ spot, byte, pasted, onStep, stepFailure }: Props): JSX.Element {
   const { value: sample, failure, retry } = useAnswer((client, signal) => client.ask("details", [spot], signal), spot);
   const body = useRef<HTMLDivElement>(null);
   const close = () => go(CLOSED);
@@ -50,7 +50,8 @@ export function SamplePage({ spot, byte, isPasted, onStep, stepFailure }: Props)
       <div class="body" ref={body} tabIndex={-1}>
         {failure && <Retry cause={failure} onRetry={retry} />}
         {stepFailure && <Problem cause={stepFailure} />}
-        {isPasted && sample?.findings.length === 0 && (
+        <OtherFolder pasted={pasted} />
+        {pasted && sample?.findings.length === 0 && (
           <p class="notice">
             The message names this place, but the checks find nothing amiss in it. They decode nothing, so look at the
             fields below. With a manifest, Findings can also read every byte.

@@ -80,7 +80,7 @@ export function Samples(props: ViewProps): JSX.Element {
         <SamplePage
           spot={spot}
           byte={numberIn(route.byte)}
-          isPasted={"pasted" in route}
+          pasted={route.pasted}
           onStep={step}
           stepFailure={stepFailure}
         />
@@ -95,12 +95,12 @@ function Jump({ route, query }: ViewProps): JSX.Element | null {
   const target = by && { by, value: route[by] ?? "", shard: query.shard, of: numberIn(route.of) };
   const { failure, retry } = useAnswer(async (client, signal) => {
     if (!target) return;
-    const { shard, spot, position, byte, isPasted } = await client.ask("jump", [target], signal);
+    const { shard, spot, position, byte, pasted } = await client.ask("jump", [target], signal);
     const isFiltered = query.text || query.field || query.label;
     const place = spot
-      ? { sample: spotText(spot), at: isFiltered ? undefined : position, byte, pasted: isPasted ? 1 : undefined }
-      : { view: isPasted ? "findings" : undefined };
-    if (!signal.aborted) go({ ...ANEW, shard, ...place }, { isPassing: true });
+      ? { sample: spotText(spot), at: isFiltered ? undefined : position, byte }
+      : { view: pasted ? "findings" : undefined };
+    if (!signal.aborted) go({ ...ANEW, shard, pasted, ...place }, { isPassing: true });
   }, target);
   if (!target) return null;
   const dismiss = <IconButton icon="close" label="Dismiss" onClick={() => go(NO_JUMP, { isPassing: true })} />;

@@ -14,11 +14,11 @@ function missed(problem: string, remedy: string): never {
 }
 
 export async function jump(library: Library, target: Target, signal: AbortSignal): Promise<Landing> {
-  const { spot, shard = spot?.shard, byte, isPasted = false } = await find(library, target, signal);
+  const { spot, shard = spot?.shard, byte, pasted } = await find(library, target, signal);
   // All shards stay in view, unless one was chosen or the sample's place among all is not known.
   const amongAll = spot && new Stored(library, library.scope(undefined)).knownPositionOf(spot);
   const showsAll = library.dataset.shardCount === 1 || (amongAll !== undefined && target.shard === undefined);
-  return { spot, byte, isPasted, shard: showsAll ? undefined : shard, position: showsAll ? amongAll : spot?.index };
+  return { spot, byte, pasted, shard: showsAll ? undefined : shard, position: showsAll ? amongAll : spot?.index };
 }
 
 async function find(
@@ -29,7 +29,8 @@ async function find(
   const { dataset } = library;
   const addresses = () => Array.from({ length: dataset.shardCount }, (_, number) => core.redact(dataset.url(number)));
   const pasted = readPasted(value, addresses);
-  if (pasted) return { ...(await ofMessage(library, pasted, shard, signal)), isPasted: true };
+  if (pasted)
+    return { ...(await ofMessage(library, pasted, shard, signal)), pasted: pasted.hasOtherFolder ? "name" : "path" };
   const spoken = /^shard (\d+),? offset:? ([\d,_]+)$/i.exec(value);
   if (spoken)
     return atOffset(library, numbered(addresses(), Number(spoken[1])), wholeNumber(spoken[2] as string), signal);

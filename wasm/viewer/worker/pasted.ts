@@ -9,6 +9,8 @@ const OFFSET = /\boffset:? ([\d,_]*\d)/i;
 export interface Pasted {
   /** The places in the list of those that fit equally well. */
   shards: number[];
+  /** Only their files' names fit, and the folders differ. */
+  hasOtherFolder?: boolean;
   offset: string | undefined;
   /** The one that the fault lies in, if it is spelled plainly. */
   member: string | undefined;
@@ -27,20 +29,26 @@ export function readPasted(text: string, addresses: () => string[]): Pasted | un
   // An error that names another shard must not lead to an earlier warning.
   const naming = errors.reverse().filter((message) => wordsOf(message).some(core.isShardName));
   for (const message of naming.length > 0 ? naming : [...errors, ...others, lead]) {
-    const shards = bestFitting(wordsOf(message), paths);
+    const named = firstPathIn(wordsOf(message), paths);
+    const shards = bestFitting(named, paths);
     if (shards.length === 0) continue;
     const member = /(?<!after )member "([ !#-[\]-~]{1,290})":/.exec(message)?.[1];
-    return { shards, offset: OFFSET.exec(message)?.[1], member, isOfWholeShard: message.includes("shard has changed") };
+    const [folder, own] = [named[1], paths[shards[0] as number]?.[1]];
+    const hasOtherFolder = Boolean(folder && own && folder !== own);
+    const [offset, isOfWholeShard] = [OFFSET.exec(message)?.[1], message.includes("shard has changed")];
+    return { shards, hasOtherFolder, offset, member, isOfWholeShard };
   }
   const isMessage = rest.length > 0 || lead.includes(": offset ") || wordsOf(lead).some(core.isShardName);
   return isMessage ? { shards: [], offset: undefined, member: undefined, isOfWholeShard: false } : undefined;
 }
 
-/** The shards that share the longest ending with the first word that names any. */
-function bestFitting(words: string[], paths: string[][]): number[] {
+function firstPathIn(words: string[], paths: string[][]): string[] {
   const names = new Set(paths.map(([name]) => name));
-  const named = words.map(partsOf).find(([name], at) => names.has(name) || core.isShardName(words[at] as string));
-  if (!named) return [];
+  return words.map(partsOf).find(([name], at) => names.has(name) || core.isShardName(words[at] as string)) ?? [];
+}
+
+/** The shards that share the longest ending with a path. */
+function bestFitting(named: string[], paths: string[][]): number[] {
   const fits = paths.map((path) => {
     const differing = path.findIndex((part, at) => part !== named[at]);
     return differing < 0 ? path.length + Number(path.length === named.length) : differing;
