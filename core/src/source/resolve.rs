@@ -375,7 +375,8 @@ impl Resolver<'_> {
 
     fn may_be_source(&self, line: &str, folder: &str) -> bool {
         let is_pattern = line.contains('{') || !line.contains([',', '\t']);
-        line.starts_with("pipe:")
+        ["pipe:", "::"].iter().any(|mark| line.contains(mark))
+            || line.ends_with(".json")
             || is_shard_name(line)
             || (is_pattern
                 && !line.contains(' ')
