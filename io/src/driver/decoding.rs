@@ -55,6 +55,8 @@ struct Queue {
     running: usize,
     /// How many of those are of abandoned batches.
     abandoned: usize,
+    /// The number of the first batch that is not abandoned.
+    first_kept: u64,
     /// The machine has given its last batch, or an error.
     has_all: bool,
 }
@@ -197,7 +199,9 @@ impl Decoding {
         let Some(position) = number.checked_sub(guard.first) else {
             drop((guard, ran));
             let mut queue = lock(&self.queue);
-            (queue.running, queue.abandoned) = (queue.running - 1, queue.abandoned - 1);
+            queue.running -= 1;
+            // A part may also report only after its batch has been finished by another, and taken.
+            queue.abandoned -= usize::from(number < queue.first_kept);
             return false;
         };
         let queue = &mut *guard;
@@ -229,7 +233,8 @@ impl Decoding {
     pub fn clear(&self) {
         let mut queue = lock(&self.queue);
         let (first, running) = (queue.first + queue.batches.len() as u64, queue.running);
-        let fresh = Queue { first, running, abandoned: running, ..Queue::default() };
+        let fresh =
+            Queue { first, running, abandoned: running, first_kept: first, ..Queue::default() };
         let abandoned = std::mem::replace(&mut *queue, fresh);
         // Freeing tensors may call the user's allocator, which is not done under the lock.
         drop((queue, abandoned));
