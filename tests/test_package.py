@@ -220,7 +220,7 @@ def test_the_types_accept_a_program_and_refuse_a_wrong_option(project):
     (project / "use.ts").write_text(
         """
         import { type Finding, open, type Sample } from "libwds";
-        const dataset = await open(new Blob(), { on_error: "skip", seed: 1n, memory_budget: "64MB" });
+        const dataset = await open(new Blob([]), { on_error: "skip", seed: 1n, memory_budget: "64MB" });
         export const first: Sample = await dataset.get(0);
         export const findings: Finding[] = (await dataset.check({ max_findings: 1 })).findings;
         for await (const { samples } of dataset.batches({ batch_size: 2 })) samples[0]?.arrays("npy")[0]?.shape;

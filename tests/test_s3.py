@@ -186,4 +186,4 @@ def test_a_dataset_of_energons_in_a_bucket(env, s3, nginx):
     put = "import botocore.session as boto; boto.get_session().create_client('s3').put_object"
     official(f"{put}(Bucket='data', Key='energon/.nv-meta/.info.yaml', Body=b'shard_counts: {{0.tar: 100}}')", env=env)
     assert wds_json("plan", "s3://data/energon/.nv-meta/", env=env)[0]["samples"] == 100
-    assert ".nv-meta" in wds("ls", "s3://data/energon/", env=env).errors
+    assert contents("s3://data/energon/", env=env) == contents(nginx.data / "s-0.tar")

@@ -72,6 +72,8 @@ def test_a_million_rows_are_reached_through_the_offsets(viewer, server, tmp_path
     wds("index", tmp_path / "s.tar", "-o", tmp_path / "m.json")
     viewer.open(src="::".join([f"{server.url}/m.json"] * 50))
     expect(viewer.page.locator("h1")).to_contain_text("1,000,000 samples")
+    # Until the fields are known it is a grid, which has another end.
+    expect(viewer.page.locator(".table-head")).to_be_visible()
     viewer.scroll_to(1)
     expect(viewer.items.last).to_have_attribute("data-position", "999999")
     expect(viewer.keys.last).to_have_text("19999")
