@@ -40,7 +40,7 @@ Numbers rest_of(wds::Loader& loader) {
 }
 
 // Addresses begin with "corp://". Reads of files whose names end as `stalls` wait for `gate`.
-wds::Storage corporate(std::string stalls = "never", std::shared_future<void> gate = {}) {
+wds::FileSystem corporate(std::string stalls = "never", std::shared_future<void> gate = {}) {
   const auto open = [](const char* address) {
     std::ifstream file(address + std::string_view("corp://").size(), std::ios::binary | std::ios::ate);
     if (!file) throw std::system_error(ENOENT, std::generic_category());
@@ -132,7 +132,7 @@ void callbacks_give_what_files_do(const std::string& view) {
     for (const std::string& source : {manifest, view}) {
       wds::Options options{{"shuffle", true}, {"batch_size", 7}, {"decode", "ppm(size=8, crop=random)"}, {"threads", 3}};
       if (source == view) options.set("batch_by", "size");
-      wds::Storage storage = corporate();
+      wds::FileSystem storage = corporate();
       if (has_cache) storage.read_ahead = [hints](const char*, std::uint64_t, std::uint64_t) { ++*hints; };
       wds::Loader files(source, options), own = wds::Loader::open_in(storage, "corp://" + source, options);
       for (const wds::Batch& batch : files) {
@@ -145,8 +145,8 @@ void callbacks_give_what_files_do(const std::string& view) {
   expect(*hints > 0 && hints.use_count() == 1);
 
   expect(thrown<wds::IoError>([] { wds::Loader::open_in(corporate(), "corp://lost.json"); }).kind() == "not_found");
-  wds::Storage faulty = corporate();
-  faulty.read = [](const char*, std::uint64_t, void*, std::size_t size) { return size + 1; };
+  wds::FileSystem faulty = corporate();
+  faulty.read_at = [](const char*, std::uint64_t, void*, std::size_t size) { return size + 1; };
   thrown<wds::IoError>([&] { wds::Loader::open_in(faulty, "corp://" + manifest); });
   thrown<wds::UnsupportedError>([] { wds::Loader::open_in(corporate(), "/data/*.tar"); });
 }

@@ -22,7 +22,7 @@ pub struct Check {
     #[arg(long, value_name = "COLUMNS")]
     decode: Option<String>,
     /// The limit on one decoded image, sound or array, as in training.
-    #[arg(long, value_name = "SIZE", requires = "decode")]
+    #[arg(long, value_name = "BYTES", requires = "decode")]
     max_decoded_size: Option<String>,
     /// Write a view without the samples that cannot be decoded. Those then do not make the check fail.
     #[cfg(feature = "views")]

@@ -74,9 +74,9 @@ pub use order::{
     state::{is_state, state_epoch},
 };
 pub use parser::{Parser, Pulled};
+pub use plan::{Footprint, Plan, PlannedBatch, Share};
 #[doc(hidden)]
-pub use plan::is_saved_plan;
-pub use plan::{Footprint, Grouped, Plan, PlannedBatch, Share};
+pub use plan::{Grouped, is_saved_plan};
 #[doc(hidden)]
 pub use sample::{Attachment, Piece};
 pub use sample::{Field, Sample};

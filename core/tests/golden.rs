@@ -5,7 +5,7 @@
 use std::sync::Arc;
 
 use wds_core::manifest::SideFile;
-use wds_core::source::{FilePart, Files};
+use wds_core::source::{FilePart, ReadMeasures};
 use wds_core::write::Encoder;
 use wds_core::{
     Batch, Demand, Generator, Loader, Manifest, Next, Options, Permutation, Plan, PlannedBatch,
@@ -51,7 +51,7 @@ fn plan(manifests: &[&str], settings: &str) -> Plan {
 /// The one side file of a view.
 struct Measure(Vec<u8>);
 
-impl Files for Measure {
+impl ReadMeasures for Measure {
     fn read(&self, parts: &[FilePart]) -> wds_core::Result<Vec<Vec<u8>>> {
         let read =
             |part: &FilePart| self.0[part.bytes.start as usize..part.bytes.end as usize].into();
@@ -71,7 +71,7 @@ fn grouped(settings: &str, divisor: f64) -> Plan {
     );
     let view = Manifest::parse("m.json", json.as_bytes(), &options, &()).unwrap();
     let shards = ShardList::from_manifests([view], &options, &()).unwrap();
-    Plan::new(&shards.with_files(Arc::new(Measure(content))), &options).unwrap()
+    Plan::new(&shards.with_measures(Arc::new(Measure(content))), &options).unwrap()
 }
 
 /// The last rank's first batch, and a digest of all batches of the first rank.

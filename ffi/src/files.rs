@@ -2,7 +2,7 @@
 
 use std::ffi::{CString, c_char, c_void};
 
-use wds_core::source::{FilePart, Files};
+use wds_core::source::{FilePart, ReadMeasures};
 use wds_core::{Error, Kind, Result};
 
 /// A saved plan is asked for without knowing its size.
@@ -44,7 +44,7 @@ impl HostFiles {
     }
 }
 
-impl Files for HostFiles {
+impl ReadMeasures for HostFiles {
     fn read(&self, parts: &[FilePart]) -> Result<Vec<Vec<u8>>> {
         parts.iter().map(|part| self.read_part(part)).collect()
     }

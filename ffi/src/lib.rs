@@ -10,6 +10,8 @@ mod boundary;
 mod dataset;
 mod encoder;
 mod error;
+#[cfg(feature = "io")]
+mod file_system;
 mod files;
 #[cfg(feature = "io")]
 mod guarded;
@@ -22,8 +24,6 @@ mod options;
 mod panics;
 mod plan;
 mod read;
-#[cfg(feature = "io")]
-mod storage;
 mod tensor;
 #[cfg(feature = "io")]
 mod writer;

@@ -142,7 +142,7 @@ pub unsafe extern "C" fn wds_machine_open_measured(
             addresses.into_iter().zip(files).map(parse).collect::<Result<Vec<_>, _>>()?;
         let mut shards = ShardList::from_manifests(manifests, &options, &Variables)?;
         if let Some(read) = read {
-            shards = shards.with_files(Arc::new(HostFiles { read, context }));
+            shards = shards.with_measures(Arc::new(HostFiles { read, context }));
         }
         Ok(machine.set(new_machine(shards, &options)?))
     })

@@ -6,9 +6,9 @@
 #include <functional>
 #include <mutex>
 
+#include "file_system.hpp"
 #include "hooks.hpp"
 #include "machine.hpp"
-#include "storage.hpp"
 
 namespace wds {
 
@@ -68,13 +68,13 @@ class Loader : public detail::Reader<wds_loader, wds_loader_start_epoch, wds_loa
     handle_.reset(handle);
   }
 
-  /// A loader whose bytes all come from your own storage.
-  static Loader open_in(Storage storage, const Sources& sources, const Options& options = {}) {
+  /// A loader whose bytes all come from your own file system.
+  static Loader open_in(FileSystem files, const Sources& sources, const Options& options = {}) {
     const std::vector<const char*> names = sources.pointers();
-    const auto read_ahead = storage.read_ahead ? detail::read_ahead : nullptr;
+    const auto read_ahead = files.read_ahead ? detail::read_ahead : nullptr;
     wds_loader* handle = nullptr;
-    detail::call(wds_loader_open_in, detail::size_of, detail::read_at, read_ahead, detail::finish<Storage>,
-                 new Storage(std::move(storage)), names.data(), names.size(), options.handle(), &handle);
+    detail::call(wds_loader_open_in, detail::size_of, detail::read_at, read_ahead, detail::finish<FileSystem>,
+                 new FileSystem(std::move(files)), names.data(), names.size(), options.handle(), &handle);
     Loader loader;
     loader.handle_.reset(handle);
     return loader;

@@ -59,14 +59,14 @@ class Machine : public detail::Reader<wds_machine, wds_machine_start_epoch, wds_
   };
 
   /// What "batch_by" and "pack_by" read measures with. wds_machine_open_measured describes it. It must not throw.
-  using ReadFile = std::int64_t (*)(void* context, const char* address, std::uint64_t offset, void* buffer,
-                                    std::size_t size);
+  using ReadMeasures = std::int64_t (*)(void* context, const char* address, std::uint64_t offset, void* buffer,
+                                        std::size_t size);
 
   static Machine from_manifests(const std::vector<Manifest>& manifests, const Options& options = {}) {
     return from_manifests(manifests, options, nullptr, nullptr);
   }
 
-  static Machine from_manifests(const std::vector<Manifest>& manifests, const Options& options, ReadFile read,
+  static Machine from_manifests(const std::vector<Manifest>& manifests, const Options& options, ReadMeasures read,
                                 void* context) {
     std::vector<const char*> addresses;
     std::vector<const void*> contents;

@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use crate::unix;
 
-/// Storage of your own, for [`Loader::open_in`](crate::Loader::open_in). It is asked for manifests, offsets
+/// A file system of your own, for [`Loader::open_in`](crate::Loader::open_in). It is asked for manifests, offsets
 /// files and shards by their addresses, on several threads at once.
 pub trait FileSystem: Send + Sync + RefUnwindSafe {
     /// The file's size in bytes. A missing file is an error of the kind [`ErrorKind::NotFound`].
@@ -51,7 +51,7 @@ impl AnyFile {
                 Ok(count) if count <= room.len() => filled += count,
                 Ok(_) => {
                     return Err(io::Error::other(
-                        "the storage claims more bytes than it had room for",
+                        "the file system claims more bytes than it had room for",
                     ));
                 }
                 Err(error)

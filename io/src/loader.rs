@@ -74,7 +74,7 @@ impl Loader {
         Self::resolving(sources, options, Storage::new(options))
     }
 
-    /// The same where every address is one of your own storage, whatever it looks like.
+    /// Opens a loader that asks your own file system for every address, whatever it looks like.
     pub fn open_in(
         file_system: Arc<dyn FileSystem>,
         sources: impl IntoIterator<Item = impl AsRef<str>>,

@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex, mpsc};
 use std::thread;
 
-use wds_core::source::{FilePart, Files};
+use wds_core::source::{FilePart, ReadMeasures};
 use wds_core::{Kind, Options, Result, ShardList, lock};
 
 use crate::cancel::{Canceller, GLANCE};
@@ -47,7 +47,7 @@ impl MeasureFiles {
         canceller: Canceller,
     ) -> ShardList {
         let (options, opened) = (options.clone(), Mutex::default());
-        shards.with_files(Arc::new(Self { options, host, canceller, opened }))
+        shards.with_measures(Arc::new(Self { options, host, canceller, opened }))
     }
 
     fn storage(&self) -> Arc<Storage> {
@@ -63,7 +63,7 @@ impl MeasureFiles {
     }
 }
 
-impl Files for MeasureFiles {
+impl ReadMeasures for MeasureFiles {
     fn read(&self, parts: &[FilePart]) -> Result<Vec<Vec<u8>>> {
         let storage = self.storage();
         if !parts.iter().any(|part| storage.is_elsewhere(&part.address)) {

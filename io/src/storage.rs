@@ -171,7 +171,8 @@ impl Storage {
     fn list(&self, folder: &str, is_deep: bool) -> Result<Vec<String>> {
         if self.host.is_some() {
             let remedy = "Name a manifest, a list file or a brace list";
-            let error = Error::new(Kind::Unsupported, "your own storage cannot be listed", remedy);
+            let error =
+                Error::new(Kind::Unsupported, "your own file system cannot be listed", remedy);
             return Err(error.in_shard(folder));
         }
         self.remote()?.list(folder, is_deep).map_err(|error| error.in_shard(folder))

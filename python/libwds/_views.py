@@ -66,7 +66,7 @@ def join(
     sources: Sources,
     others: Sources,
     output: Path,
-    columns: Columns = (),
+    new_fields: Columns = (),
     *,
     key_column: str | None = None,
     match: str | None = None,
@@ -75,9 +75,9 @@ def join(
 ) -> Report:
     """Makes a view with further fields, from a table or from other shards.
 
-    `columns` gives each new field's column, as in {"recap.txt": "caption"}. By default all are added.
+    `new_fields` gives each new field's column, as in {"recap.txt": "caption"}. By default all are added.
     """
-    fields = [name if name == column else f"{name}={column}" for name, column in named(columns)]
+    fields = [name if name == column else f"{name}={column}" for name, column in named(new_fields)]
     work = task(sources, output, checked(options, ReadingOptions), temp_dir)
     return Report(*work.join(source_list(others), fields, (key_column, match)))
 

@@ -42,9 +42,9 @@ int main() {
   std::string shard(ZSTD_compressBound(tar.size()), '\0');
   shard.resize(ZSTD_compress(shard.data(), shard.size(), tar.data(), tar.size(), 3));
 
-  wds::Storage memory;
+  wds::FileSystem memory;
   memory.size = [&](const char*) { return shard.size(); };
-  memory.read = [&](const char*, std::uint64_t offset, void* buffer, std::size_t size) {
+  memory.read_at = [&](const char*, std::uint64_t offset, void* buffer, std::size_t size) {
     return offset < shard.size() ? shard.copy(static_cast<char*>(buffer), size, offset) : 0;
   };
   for (const wds::Batch& batch : wds::Loader::open_in(memory, "memory://a.tar.zst", {{"decode", "jpg(size=4)"}})) {

@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex};
 
 use wasm_bindgen::prelude::*;
 use wds_core::manifest::{Record, offsets};
-use wds_core::source::{self, Entry, FilePart, Files, Surroundings};
+use wds_core::source::{self, Entry, FilePart, ReadMeasures, Surroundings};
 use wds_core::survey::Finding;
 use wds_core::{Error, Kind, Result, Shard, ShardList, lock};
 
@@ -55,7 +55,7 @@ pub struct List(pub(crate) ShardList, Option<usize>, Arc<Given>);
 #[derive(Default)]
 struct Given(Mutex<Vec<(String, Vec<u8>)>>);
 
-impl Files for Given {
+impl ReadMeasures for Given {
     fn read(&self, parts: &[FilePart]) -> Result<Vec<Vec<u8>>> {
         let (given, mut contents) = (lock(&self.0), Vec::new());
         for FilePart { address, bytes, .. } in parts {
@@ -205,7 +205,7 @@ impl List {
 impl List {
     fn new(shards: ShardList) -> Self {
         let given = Arc::new(Given::default());
-        Self(shards.with_files(given.clone()), None, given)
+        Self(shards.with_measures(given.clone()), None, given)
     }
 
     pub(crate) fn shard(&self, number: f64) -> Outcome<Shard> {

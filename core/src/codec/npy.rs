@@ -27,6 +27,7 @@ pub(super) fn decode(bytes: &[u8]) -> Result<Array<'_>> {
 }
 
 /// An array's shape, from the start of its bytes.
+#[doc(hidden)]
 pub fn npy_shape(start: &[u8]) -> Result<Vec<u64>> {
     let header = start.strip_prefix(MAGIC).and_then(split_header);
     let shape = header.and_then(|(header, _)| value_of(header, "shape")).and_then(shape);

@@ -155,6 +155,7 @@ impl Record {
     }
 
     /// The shards that hold further fields of its samples.
+    #[doc(hidden)]
     pub fn companions(&self) -> &[Self] {
         self.additions.as_ref().map_or(&[], |additions| &additions.companions)
     }

@@ -296,11 +296,13 @@ impl Plan {
     }
 
     /// With `batch_by` or `pack_by`, the number of groups in the whole epoch, and how full they are.
+    #[doc(hidden)]
     pub fn grouped(&mut self) -> Result<Option<Grouped>> {
         self.groups.as_ref().map(|it| it.summary(&mut self.tape, &self.options)).transpose()
     }
 
     /// The content of a file for the option `saved_plan`, if this plan had to count its groups.
+    #[doc(hidden)]
     pub fn saved(&self) -> Option<Vec<u8>> {
         self.groups.as_ref()?.saved(&self.options)
     }

@@ -22,7 +22,7 @@ pub struct FilePart {
 }
 
 /// Reads the measures that `batch_by` and `pack_by` need. Any thread may call it.
-pub trait Files: Send + Sync + RefUnwindSafe {
+pub trait ReadMeasures: Send + Sync + RefUnwindSafe {
     /// The bytes of each part, or fewer where a file ends early or is missing.
     fn read(&self, parts: &[FilePart]) -> Result<Vec<Vec<u8>>>;
 }
@@ -32,7 +32,7 @@ type Kept = Vec<(u64, Arc<dyn Any + Send + Sync>)>;
 /// All copies of a list share it, so that their loaders read and count only once.
 #[derive(Clone, Default)]
 pub(crate) struct Measures {
-    pub files: Option<Arc<dyn Files>>,
+    pub files: Option<Arc<dyn ReadMeasures>>,
     /// What was used last comes last.
     kept: Arc<Mutex<Kept>>,
 }

@@ -16,7 +16,7 @@ pub use crate::location::is_shard_name;
 pub use crate::manifest::shard::Shard;
 pub use crate::redact::redact;
 pub use crate::surroundings::{Entry, Surroundings};
-pub use measures::{FilePart, Files};
+pub use measures::{FilePart, ReadMeasures};
 #[doc(hidden)]
 pub use resolve::check_commands_allowed;
 
@@ -53,7 +53,7 @@ impl ShardList {
     }
 
     /// The same list, with a way to read its measures.
-    pub fn with_files(mut self, files: Arc<dyn Files>) -> Self {
+    pub fn with_measures(mut self, files: Arc<dyn ReadMeasures>) -> Self {
         self.measures.files = Some(files);
         self
     }
@@ -87,6 +87,7 @@ impl ShardList {
     }
 
     /// Whether any of the sources is a view.
+    #[doc(hidden)]
     pub fn has_view(&self) -> bool {
         self.manifests().any(Manifest::is_view)
     }

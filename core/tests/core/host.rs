@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use wds_core::manifest::Record;
-use wds_core::source::{FilePart, Files};
+use wds_core::source::{FilePart, ReadMeasures};
 use wds_core::survey::Survey;
 use wds_core::{
     Batch, Demand, Error, Generator, Hint, Kind, Loader, Manifest, Next, Options, Picks, Read,
@@ -52,7 +52,7 @@ pub struct Counted {
 
 struct SideFiles(BTreeMap<String, Vec<u8>>);
 
-impl Files for SideFiles {
+impl ReadMeasures for SideFiles {
     fn read(&self, parts: &[FilePart]) -> Result<Vec<Vec<u8>>> {
         let read = |part: &FilePart| {
             self.0[&part.address][part.bytes.start as usize..part.bytes.end as usize].to_vec()
@@ -116,7 +116,7 @@ impl Counted {
     pub fn list(&self, options: &Options) -> ShardList {
         ShardList::from_manifests(self.manifests.clone(), options, &())
             .unwrap()
-            .with_files(Arc::new(SideFiles(self.side_files.clone())))
+            .with_measures(Arc::new(SideFiles(self.side_files.clone())))
     }
 
     pub fn size(&self) -> u64 {

@@ -14,14 +14,14 @@ use crate::error::{Report, Status};
 use crate::guarded::Guarded;
 use crate::hooks::Context;
 
-struct HostStorage {
+struct HostFileSystem {
     size: unsafe extern "C" fn(*mut c_void, *const c_char) -> i64,
-    read: unsafe extern "C" fn(*mut c_void, *const c_char, u64, *mut c_void, usize) -> i64,
+    read_at: unsafe extern "C" fn(*mut c_void, *const c_char, u64, *mut c_void, usize) -> i64,
     read_ahead: Option<unsafe extern "C" fn(*mut c_void, *const c_char, u64, u64)>,
     context: Context,
 }
 
-impl FileSystem for HostStorage {
+impl FileSystem for HostFileSystem {
     fn size(&self, address: &str) -> io::Result<u64> {
         let address = CString::new(address)?;
         // SAFETY: the host passed this function for this context, and the address outlasts the call.
@@ -33,7 +33,7 @@ impl FileSystem for HostStorage {
             (CString::new(address)?, buffer.len(), buffer.as_mut_ptr().cast());
         // SAFETY: likewise, and `room` has that size.
         let given =
-            unsafe { (self.read)(self.context.pointer, address.as_ptr(), offset, room, size) };
+            unsafe { (self.read_at)(self.context.pointer, address.as_ptr(), offset, room, size) };
         count_or_errno(given).map(|count| count as usize)
     }
 
@@ -56,12 +56,12 @@ fn count_or_errno(result: i64) -> io::Result<u64> {
     result.try_into().map_err(|_| io::Error::from_raw_os_error(errno()))
 }
 
-/// Opens a loader on your own storage. Manifests, list files, offsets files and shards all come from the
+/// Opens a loader on your own file system. Manifests, list files, offsets files and shards all come from the
 /// callbacks, whatever their addresses look like. Folders and globs cannot be named.
 ///
-/// `size` returns a file's size. `read` copies up to `size` bytes from `offset`, and returns how many: 0 at
+/// `size` returns a file's size. `read_at` copies up to `size` bytes from `offset`, and returns how many: 0 at
 /// the file's end. On failure both return a negated errno, and -ENOENT for a file that does not exist.
-/// `read_ahead` may be null. Pass one if your storage has a cache: it hears which bytes will soon be read,
+/// `read_ahead` may be null. Pass one if your file system has a cache: it hears which bytes will soon be read,
 /// and large samples are then read one by one instead of in blocks.
 ///
 /// The calls come on any thread, several at once, and must not use the loader. `finish` may be null. It is
@@ -69,7 +69,7 @@ fn count_or_errno(result: i64) -> io::Result<u64> {
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn wds_loader_open_in(
     size: Option<unsafe extern "C" fn(context: *mut c_void, address: *const c_char) -> i64>,
-    read: Option<
+    read_at: Option<
         unsafe extern "C" fn(
             context: *mut c_void,
             address: *const c_char,
@@ -92,11 +92,11 @@ pub unsafe extern "C" fn wds_loader_open_in(
     report(error, || {
         let context = Context { pointer: context, finish };
         let loader = Handle::new(loader, "loader")?;
-        let (size, read) = (required(size, "size")?, required(read, "read")?);
-        let storage = Arc::new(HostStorage { size, read, read_ahead, context });
+        let (size, read_at) = (required(size, "size")?, required(read_at, "read_at")?);
+        let files = Arc::new(HostFileSystem { size, read_at, read_ahead, context });
         // SAFETY: the header asks for that many terminated strings.
         let sources = unsafe { text_list(sources, source_count, "sources") }?;
-        let opened = Loader::open_in(storage, sources, options.unwrap_or(&Options::default()))?;
+        let opened = Loader::open_in(files, sources, options.unwrap_or(&Options::default()))?;
         Ok(loader.set(Guarded::new(opened)))
     })
 }
