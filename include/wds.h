@@ -378,6 +378,36 @@ int64_t wds_error_offset(const wds_error *error);
 void wds_error_free(wds_error *error);
 
 /**
+ * Opens a loader on your own file system. Manifests, list files, offsets files and shards all come from the
+ * callbacks, whatever their addresses look like. Folders and globs cannot be named.
+ *
+ * `size` returns a file's size. `read_at` copies up to `size` bytes from `offset`, and returns how many: 0 at
+ * the file's end. On failure both return a negated errno, and -ENOENT for a file that does not exist.
+ * `read_ahead` may be null. Pass one if your file system has a cache: it hears which bytes will soon be read,
+ * and large samples are then read one by one instead of in blocks.
+ *
+ * The calls come on any thread, several at once, and must not use the loader. `finish` may be null. It is
+ * called once after the last call, or at once if this fails.
+ */
+wds_status wds_loader_open_in(int64_t (*size)(void *context, const char *address),
+                              int64_t (*read_at)(void *context,
+                                                 const char *address,
+                                                 uint64_t offset,
+                                                 void *buffer,
+                                                 size_t size),
+                              void (*read_ahead)(void *context,
+                                                 const char *address,
+                                                 uint64_t offset,
+                                                 uint64_t size),
+                              void (*finish)(void *context),
+                              void *context,
+                              const char *const *sources,
+                              size_t source_count,
+                              const wds_options *options,
+                              wds_loader **loader,
+                              wds_error **error);
+
+/**
  * Has `map` called for each sample, before it is decoded and after earlier maps. The calls come on the
  * loader's threads, several at once, and ahead of the batches. `map` must not use the loader. `finish`
  * may be null. It is called once after the last call, or at once if this fails. This must come before the
@@ -790,36 +820,6 @@ void wds_read_fail(wds_read *read,
  * Frees a read. Freeing one that has not been told to close makes its machine fail.
  */
 void wds_read_free(wds_read *read);
-
-/**
- * Opens a loader on your own storage. Manifests, list files, offsets files and shards all come from the
- * callbacks, whatever their addresses look like. Folders and globs cannot be named.
- *
- * `size` returns a file's size. `read` copies up to `size` bytes from `offset`, and returns how many: 0 at
- * the file's end. On failure both return a negated errno, and -ENOENT for a file that does not exist.
- * `read_ahead` may be null. Pass one if your storage has a cache: it hears which bytes will soon be read,
- * and large samples are then read one by one instead of in blocks.
- *
- * The calls come on any thread, several at once, and must not use the loader. `finish` may be null. It is
- * called once after the last call, or at once if this fails.
- */
-wds_status wds_loader_open_in(int64_t (*size)(void *context, const char *address),
-                              int64_t (*read)(void *context,
-                                              const char *address,
-                                              uint64_t offset,
-                                              void *buffer,
-                                              size_t size),
-                              void (*read_ahead)(void *context,
-                                                 const char *address,
-                                                 uint64_t offset,
-                                                 uint64_t size),
-                              void (*finish)(void *context),
-                              void *context,
-                              const char *const *sources,
-                              size_t source_count,
-                              const wds_options *options,
-                              wds_loader **loader,
-                              wds_error **error);
 
 /**
  * The tensor with this name, or null if the option "decode" asks for none.
