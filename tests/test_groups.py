@@ -172,7 +172,7 @@ def test_a_saved_plan_gives_the_same_batches_and_fits_only_its_own_job(tmp_path)
     assert "other options" in wds("batches", *job, "--saved-plan=plan", "--seed=1", status=1).errors
     assert "missing" in wds("batches", *job, "--saved-plan=none", status=1).errors
     assert "no saved plan" in wds("plan", *job, "--save=speech.json", status=1).errors
-    assert "counts nothing" in wds("plan", "speech.json", "--save=plan", status=2).errors
+    assert "no counts to save" in wds("plan", "speech.json", "--save=plan", status=2).errors
 
 
 def test_a_damaged_measure_is_an_error_even_if_errors_are_skipped(tmp_path):

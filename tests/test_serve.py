@@ -101,7 +101,7 @@ def test_another_dataset_is_refused_and_a_moved_one_is_not(manifest, node, tmp_p
     expected = wds("batches", manifest, *JOB).stdout
     assert train(write_pictures(tmp_path), node.url).stdout == expected
     with Node(write_pictures(tmp_path, seed=1)) as other:
-        assert f"{other.url}: the server has another dataset" in train(manifest, other.url, status=2).errors
+        assert f"{other.url}: the loader node has another dataset" in train(manifest, other.url, status=2).errors
         done = train(manifest, addresses([other, node]))
         assert done.stdout == expected and done.errors.count("another dataset") == 1
 
@@ -175,7 +175,7 @@ def test_all_trainers_share_one_budget(manifest):
             peak = next(int(line.split()[1]) for line in status if line.startswith("VmHWM"))
         assert peak * 1024 < 64e6 + 32e6
         assert (
-            "raise --memory-budget on the server" in wds("bench", job[0], "--batch-size=160", *job[2:], status=1).errors
+            "raise --memory-budget on the node" in wds("bench", job[0], "--batch-size=160", *job[2:], status=1).errors
         )
 
 

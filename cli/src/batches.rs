@@ -15,8 +15,11 @@ use crate::saved::Saved;
 
 /// List the keys of each batch, as a trainer would get them.
 #[derive(clap::Args)]
+#[command(after_help = "Examples:
+  wds batches train.json --shuffle --batch-size 2 --steps 1 --save-state job.state
+  wds batches train.json --shuffle --batch-size 2 --resume job.state")]
 pub struct Batches {
-    /// Stop after this many of the rank's steps, counted from the resume. Its workers share them.
+    /// Stop after this many steps, counted from the start or the resume. A rank's workers share them.
     #[arg(long, value_name = "N")]
     steps: Option<u64>,
     /// Save the state after those steps, for --resume.

@@ -14,8 +14,12 @@ use crate::report::{self, Outcome};
 /// One byte of each cache line, so that every payload reaches the processor as it would in training.
 const TOUCH_STRIDE: usize = 64;
 
-/// Time one epoch through the trainers' loader, reading one byte in 64 of every payload.
+/// Time one epoch of loading, with the options that you train with.
+///
+/// In place of a model, it reads one byte in 64 of every field and tensor.
 #[derive(clap::Args)]
+#[command(after_help = "Example:
+  wds bench train.json --shuffle --batch-size 64 --decode 'jpg(size=224, crop=random), cls'")]
 pub struct Bench {
     /// Print the result as a line of JSON.
     #[arg(long)]

@@ -10,8 +10,12 @@ use crate::flags::{ReadingFlags, SOURCES};
 use crate::output::Output;
 use crate::report::{self, Outcome};
 
-/// Write the bytes of the first member with a name to standard output.
+/// Write one file of a shard to standard output.
+///
+/// If several files have the name, it takes the first.
 #[derive(clap::Args)]
+#[command(after_help = "Example:
+  wds cat train-000000.tar 0.jpg > picture.jpg")]
 pub struct Cat {
     #[arg(help = SOURCES)]
     source: String,

@@ -12,9 +12,13 @@ use crate::output::{Output, counted, lossy};
 use crate::progress::Progress;
 use crate::report::{self, Failure, Outcome};
 
-/// Read shards to the end and list all that is amiss. Exit with 1 if samples are lost, split or
-/// damaged, or if the manifest is stale.
+/// Read shards to the end, and list what is wrong with them.
+///
+/// The exit status is 1 if samples are lost, split or damaged, or if the manifest is out of date.
 #[derive(clap::Args)]
+#[command(after_help = "Examples:
+  wds check train.json
+  wds check train.json --decode 'jpg(size=224), cls' -o good.json")]
 pub struct Check {
     #[arg(value_name = "SOURCE", required = true, help = SOURCES)]
     sources: Vec<String>,

@@ -11,6 +11,9 @@ const LISTS: &str = "Lists";
 
 /// Make shards and a manifest from a folder of files, or from a list of paths and labels.
 #[derive(clap::Args)]
+#[command(after_help = "Examples:
+  wds create photos/ --classes --shuffle -o 'photos-%06d.tar'
+  wds create speech.csv -o 'speech-%06d.tar' --max-size 500MB")]
 pub struct Create {
     /// A folder, or a list: CSV, TSV, JSON, JSON Lines, Kaldi's wav.scp or LJSpeech's metadata.csv.
     input: String,

@@ -13,6 +13,8 @@ use crate::report::{self, Outcome};
 
 /// Unpack shards into a folder. Nothing is written outside it.
 #[derive(clap::Args)]
+#[command(after_help = "Example:
+  wds extract train-000000.tar -o unpacked")]
 pub struct Extract {
     #[arg(value_name = "SOURCE", required = true, help = SOURCES)]
     sources: Vec<String>,

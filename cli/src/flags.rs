@@ -17,6 +17,33 @@ pub const SOURCES: &str = "Shards: paths, brace lists such as 'train-{000..999}.
 pub const PATTERN: &str = "The shards to write, as in train-%06d.tar, train-%06d.tar.gz, train-%06d.tar.zst, \
     s3://bucket/train-%06d.tar or 'pipe:COMMAND'";
 
+/// The options that `-h` shows. `--help` shows all.
+const USUAL: [&str; 23] = [
+    "batch_size",
+    "rank",
+    "world_size",
+    "seed",
+    "epoch",
+    "shuffle",
+    "tail",
+    "batch_by",
+    "batch_budget",
+    "pack_by",
+    "row_length",
+    "fields",
+    "on_missing",
+    "on_error",
+    "key_cut",
+    "decode",
+    "max_count",
+    "max_size",
+    "seekable",
+    "overwrite",
+    "cache_dir",
+    "threads",
+    "memory_budget",
+];
+
 const ORDER: u8 = 1;
 const READING: u8 = 2;
 const WRITING: u8 = 4;
@@ -83,6 +110,7 @@ impl<const GROUPS: u8> Args for Flags<GROUPS> {
             let flag = Arg::new(option.name)
                 .long(flag_name(option.name))
                 .help(option.help)
+                .hide_short_help(!USUAL.contains(&option.name))
                 .help_heading(heading);
             let Some(hint) = option.value_hint else { return flag.action(ArgAction::SetTrue) };
             let flag = if option.name == "headers" {

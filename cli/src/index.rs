@@ -8,8 +8,14 @@ use crate::output::{Output, counted};
 use crate::progress::Progress;
 use crate::report::{self, Outcome};
 
-/// Write the manifest and offsets files of existing shards, bring them up to date, or merge manifests.
+/// Write a manifest for shards that exist.
+///
+/// A manifest lists the shards with their numbers of samples. Train on it to get equal steps on all
+/// ranks, and to resume on any number of ranks. The shards are not changed. Run the command again to
+/// bring a manifest up to date, or name manifests to merge them.
 #[derive(clap::Args)]
+#[command(after_help = "Example:
+  wds index 'train-{000000..000002}.tar' -o train.json")]
 pub struct Index {
     #[arg(value_name = "SOURCE", required = true, help = SOURCES)]
     sources: Vec<String>,

@@ -20,6 +20,8 @@ const MOST_SHOWN: usize = 40;
 
 /// Count shards, samples and fields, and give their sizes.
 #[derive(clap::Args)]
+#[command(after_help = "Example:
+  wds info train.json --scan")]
 pub struct Info {
     #[arg(value_name = "SOURCE", required = true, help = SOURCES)]
     sources: Vec<String>,

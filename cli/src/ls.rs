@@ -13,8 +13,11 @@ use crate::flags::{ReadingFlags, SOURCES};
 use crate::output::{Output, lossy};
 use crate::report::{self, Outcome};
 
-/// List samples, or the members that they are made of.
+/// List the samples with their fields, or the files that they are made of.
 #[derive(clap::Args)]
+#[command(after_help = "Examples:
+  wds ls 'train-{000000..000002}.tar'
+  wds ls train.json --members --sha256")]
 pub struct Ls {
     #[arg(value_name = "SOURCE", required = true, help = SOURCES)]
     sources: Vec<String>,

@@ -31,9 +31,16 @@ use clap::{CommandFactory, Parser, Subcommand};
 
 use report::Outcome;
 
+const FIRST_STEPS: &str = "First steps:
+  wds create photos/ --classes -o 'photos-%06d.tar'
+  wds check photos.manifest.json
+  wds batches photos.manifest.json --shuffle --batch-size 4
+
+'wds COMMAND -h' shows a command's usual flags and an example, and --help shows all its flags.";
+
 /// Make, check and mend WebDataset shards, and see them as a trainer would.
 #[derive(Parser)]
-#[command(name = "wds", version, max_term_width = 100)]
+#[command(name = "wds", version, max_term_width = 100, after_help = FIRST_STEPS)]
 struct Arguments {
     #[command(subcommand)]
     command: Command,
@@ -41,20 +48,20 @@ struct Arguments {
 
 #[derive(Subcommand)]
 enum Command {
-    Ls(ls::Ls),
-    Cat(cat::Cat),
-    Batches(batches::Batches),
-    Plan(plan::Plan),
-    Bench(bench::Bench),
-    Info(info::Info),
-    Extract(extract::Extract),
     Create(create::Create),
     Index(index::Index),
+    Info(info::Info),
+    Ls(ls::Ls),
+    Cat(cat::Cat),
+    Extract(extract::Extract),
     Check(check::Check),
     Repack(repack::Repack),
     #[cfg(feature = "views")]
     #[command(flatten)]
     Views(views::Command),
+    Plan(plan::Plan),
+    Batches(batches::Batches),
+    Bench(bench::Bench),
     View(view::View),
     Serve(serve::Serve),
     /// Print the script that completes wds commands in a shell.

@@ -12,14 +12,17 @@ use crate::output::{Output, counted};
 use crate::report::{self, Outcome};
 use crate::saved::Saved;
 
-/// Show what an epoch over a manifest will be, without reading a shard: each rank's steps, the tail,
-/// the reads and the memory.
+/// Show each rank's steps and memory for an epoch, without reading a shard.
+///
+/// It needs a manifest, which `wds index` makes. Give it the options that you train with.
 #[derive(clap::Args)]
+#[command(after_help = "Example:
+  wds plan train.json --shuffle --batch-size 256 --world-size 2")]
 pub struct Plan {
     /// Print the plan as a line of JSON.
     #[arg(long)]
     json: bool,
-    /// Save the counts of the epoch's groups, for --saved-plan.
+    /// With --batch-budget or --pack-by, save the counts of the epoch's batches or rows for --saved-plan.
     #[arg(long, value_name = "FILE")]
     save: Option<PathBuf>,
     #[command(flatten)]
@@ -84,7 +87,9 @@ impl Plan {
         if let Some(saved) = saved {
             let remedy = "Leave --save out, unless there is `batch_budget` or `pack_by`";
             saved.write(
-                &plan.saved().ok_or_else(|| Error::usage("this plan counts nothing", remedy))?,
+                &plan
+                    .saved()
+                    .ok_or_else(|| Error::usage("this plan has no counts to save", remedy))?,
             )?;
         }
         let (needed_memory, shortfall) = wds_io::needed_memory(&plan, &shards, &options)?;

@@ -10,9 +10,13 @@ use crate::progress::Progress;
 use crate::report::{self, Outcome};
 use crate::writing::Writing;
 
-/// Write samples to new shards: other sizes, compression, fields, order or smaller images. With --on-error skip, keep
-/// the whole samples of damaged shards.
+/// Write the samples to new shards, to mend, shuffle, compress or shrink them.
+///
+/// With --on-error skip, it keeps the whole samples of damaged shards.
 #[derive(clap::Args)]
+#[command(after_help = "Examples:
+  wds repack train-000001.tar --on-error skip -o 'mended-%06d.tar'
+  wds repack train.json --shuffle --seekable -o 'packed-%06d.tar.zst'")]
 pub struct Repack {
     #[arg(value_name = "SOURCE", required = true, help = SOURCES)]
     sources: Vec<String>,

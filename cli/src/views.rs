@@ -13,7 +13,9 @@ use crate::report::Outcome;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
-    /// Write a table with a row for each sample, to look at or filter in DuckDB, Polars or a spreadsheet.
+    /// Write a table with a row for each sample, for DuckDB, Polars or a spreadsheet.
+    #[command(after_help = "Example:
+  wds table all.json -o all.parquet --column w='width(jpg)' --column score=json.score")]
     Table {
         #[arg(value_name = "SOURCE", required = true, help = SOURCES)]
         sources: Vec<String>,
@@ -26,7 +28,12 @@ pub enum Command {
         #[command(flatten)]
         common: Common,
     },
-    /// Make a view of some of the samples, without rewriting a shard.
+    /// Filter or split a dataset, by making a view of some of its samples.
+    ///
+    /// A view is a small file that you train on in place of a manifest. No shard is rewritten.
+    #[command(after_help = "Examples:
+  wds select all.json -o good.json --where \"json.score > 5 AND width(jpg) >= 32\"
+  wds select all.json -o val.json --fraction 0.01 --seed 1")]
     Select {
         #[arg(value_name = "SOURCE", required = true, help = SOURCES)]
         sources: Vec<String>,
@@ -52,8 +59,12 @@ pub enum Command {
         #[command(flatten)]
         common: Common,
     },
-    /// Make a view whose samples have further fields, from a table or from other shards.
+    /// Add fields from a table or from other shards, by making a view.
+    ///
+    /// A view is a small file that you train on in place of a manifest. No shard is rewritten.
     #[command(mut_arg("on_missing", |flag| flag.help(ON_MISSING).help_heading(None)))]
+    #[command(after_help = "Example:
+  wds join all.json captions.jsonl -o both.json --key-column id --field recap.txt=caption")]
     Join {
         #[arg(value_name = "SOURCE", help = SOURCES)]
         source: String,
@@ -71,7 +82,11 @@ pub enum Command {
         #[command(flatten)]
         common: Common,
     },
-    /// Make a view that stores numbers for each sample, such as its seconds or tokens.
+    /// Store each sample's size in a view, so that a loader can batch or pack by it.
+    ///
+    /// A view is a small file that you train on in place of a manifest. No shard is rewritten.
+    #[command(after_help = "Example:
+  wds measure all.json -o sized.json --column aspect='width(jpg) / height(jpg)'")]
     Measure {
         #[arg(value_name = "SOURCE", required = true, help = SOURCES)]
         sources: Vec<String>,
@@ -85,7 +100,7 @@ pub enum Command {
     },
 }
 
-const VIEW: &str = "The view. Its side files go into a folder beside it";
+const VIEW: &str = "The view to write. A folder of small files goes beside it";
 const ON_MISSING: &str = "What becomes of a sample without a partner: fail, skip (it leaves the view) or empty (its new fields are)";
 
 #[derive(clap::Args)]

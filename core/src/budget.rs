@@ -271,7 +271,7 @@ impl Budget {
         Some(Warning::new(Error::new(
             Kind::Limit,
             format!(
-                "this job needs about {enough} MB, past the memory budget's limit of {size} MB, and takes that much"
+                "this job needs about {enough} MB, past the memory budget's limit of {size} MB, and will use that much"
             ),
             format!(
                 "Raise `memory_budget` to {enough}MB, or use smaller batches, windows or mixes"

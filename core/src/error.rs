@@ -12,7 +12,7 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// The remedy for bytes that are gone or garbled.
 pub(crate) const REPLACE_SHARD: &str =
-    "Copy or write the shard again, or set `on_error` to skip to read what is whole";
+    "Copy or write the shard again, or set `on_error` to skip to read the undamaged samples";
 
 /// What the caller can do about an error. Each class has a stable code in C.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

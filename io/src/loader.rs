@@ -195,7 +195,10 @@ impl Loader {
 
     fn refuse_if_served(&self, what: &str, remedy: &str) -> Result<()> {
         let refusal = |_| {
-            Error::usage(format!("{what} on a server"), format!("{remedy}, or leave `servers` out"))
+            Error::usage(
+                format!("{what} on a loader node"),
+                format!("{remedy}, or leave `servers` out"),
+            )
         };
         self.served.as_ref().map(refusal).map_or(Ok(()), Err)
     }

@@ -25,7 +25,7 @@ impl Decoder {
         let ahead =
             Some(self.options().prefetch_batches).filter(|ahead| *ahead > 0).ok_or_else(|| {
                 Error::usage(
-                    "only the memory budget limits the number of buffers",
+                    "the number of buffers is unknown, since only the memory budget limits it",
                     "Set `prefetch_batches`",
                 )
             })?;

@@ -341,7 +341,7 @@ impl Column {
         Error::new(
             Kind::MissingField,
             problem,
-            "Check `decode` against `fields`, or set `on_missing`",
+            "Check `decode` against `fields`, or set `on_missing` to skip or empty",
         )
     }
 }

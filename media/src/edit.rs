@@ -65,7 +65,7 @@ pub(crate) fn apply(map: &Map, sample: Sample, seed: u64) -> Result<Option<Sampl
         return Err(Error::new(
             Kind::MapFailed,
             format!("the map failed: {reason}"),
-            "Mend the map or the sample, or set `on_error`",
+            "Mend the map or the sample, or set `on_error` to skip",
         ));
     }
     if edit.is_dropped || (edit.changes.is_empty() && edit.attachment.is_none()) {

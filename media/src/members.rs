@@ -55,7 +55,11 @@ impl Path {
                 format!("this JSON has no member {}, only [{}]", self.text, names.join(", "))
             }
         };
-        Err(Error::new(Kind::MissingField, problem, "Correct the path, or set `on_missing`"))
+        Err(Error::new(
+            Kind::MissingField,
+            problem,
+            "Correct the path, or set `on_missing` to skip or empty",
+        ))
     }
 }
 
@@ -72,7 +76,7 @@ pub(crate) fn number_in(sample: &Sample, name: &str, options: &Options) -> Resul
         Error::new(
             Kind::MissingField,
             problem,
-            "Check `decode` against `fields`, or set `on_missing`",
+            "Check `decode` against `fields`, or set `on_missing` to skip or empty",
         )
     })?;
     let document = codec::unwrapped(field.as_bytes(), bytes, options)?;

@@ -31,7 +31,7 @@ class _FileObject:
 
     def write(self, key: bytes, fields: Sequence[tuple[bytes, bytes]], measures: Measures) -> None:
         if measures:
-            raise UsageError("measures are stored beside a manifest. Use a ShardWriter.")
+            raise UsageError("measures need a manifest, and this writer makes none. Use a ShardWriter.")
         self._file.write(self._encoder.write(key, fields))
 
     def finish(self) -> None:

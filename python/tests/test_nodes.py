@@ -104,7 +104,7 @@ def test_warnings_and_errors_come_as_they_do_locally(tmp_path):
         expected = epoch(manifest, **job, on_error="skip")
         assert expected[2] and epoch(manifest, **job, on_error="skip", servers=node.url) == expected
         assert "in a row" in until_error(on_error="skip", max_skip_run=6, prefetch_batches=1, servers=node.url)[2]
-        with pytest.raises(libwds.UsageError, match="maps and filters cannot run on a server"):
+        with pytest.raises(libwds.UsageError, match="maps and filters cannot run on a loader node"):
             next(iter(libwds.Dataset(manifest, servers=node.url).map(lambda sample: sample)))
 
 

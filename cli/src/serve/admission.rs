@@ -64,6 +64,10 @@ fn units(bytes: u64) -> u32 {
 async fn take(room: &Arc<Semaphore>, count: u32) -> Result<OwnedSemaphorePermit> {
     let taken = tokio::time::timeout(LONGEST_WAIT, room.clone().acquire_many_owned(count)).await;
     taken.ok().and_then(Result::ok).ok_or_else(|| {
-        Error::new(Kind::Busy, "the server is busy", "Start more servers, or give them more memory")
+        Error::new(
+            Kind::Busy,
+            "the loader node is busy",
+            "Start more nodes, or give them more memory",
+        )
     })
 }

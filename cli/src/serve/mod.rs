@@ -31,9 +31,12 @@ const CHOSEN_BY_TRAINERS: [&str; 6] = [
     "max_skip_run",
 ];
 
-/// Read and decode batches for trainers on other machines, which name it in --servers. It prints its
-/// address, and serves until it gets SIGTERM.
+/// Run a loader node, which reads and decodes batches for trainers on other machines.
+///
+/// It prints its address, which trainers name in --servers, and serves until it gets SIGTERM.
 #[derive(clap::Args)]
+#[command(after_help = "Example:
+  wds serve train.json --listen 127.0.0.1:9000 --memory-budget 4GB")]
 pub struct Serve {
     /// The same manifests that the trainers name, in the same order.
     #[arg(value_name = "MANIFEST", required = true)]
@@ -68,7 +71,7 @@ impl Serve {
         report::warn(shards.warnings().chain(report::missing_files(&shards)));
         let mut options = self.flags.0;
         report::warn(
-            options.idle(&CHOSEN_BY_TRAINERS, "on a server, since each trainer chooses it"),
+            options.idle(&CHOSEN_BY_TRAINERS, "on a loader node, since each trainer chooses it"),
         );
         self.max_decoded_size.iter().try_for_each(|size| options.set("max_decoded_size", size))?;
         let node = Node::new(shards, &options)?;

@@ -95,10 +95,10 @@ impl Routes {
             None => (
                 text_of(header::HOST).is_some_and(names_this_machine)
                     && text_of(header::ORIGIN).is_none(),
-                "without a token, a server answers only as 127.0.0.1 or localhost, and no web page",
+                "without a token, a loader node answers only as 127.0.0.1 or localhost, and never to a web page",
             ),
         };
-        let remedy = format!("Give the server and its trainers the same {TOKEN_VARIABLE}");
+        let remedy = format!("Give the node and its trainers the same {TOKEN_VARIABLE}");
         is_allowed.then_some(()).ok_or_else(|| Error::new(Kind::Denied, problem, remedy))
     }
 

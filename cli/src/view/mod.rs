@@ -20,9 +20,12 @@ use site::Site;
 /// Someone is waiting, and can try again with a button.
 const RETRIES: u64 = 2;
 
-/// Look at shards in a browser. It prints an address that works only on this machine, and serves
-/// until it is interrupted.
+/// Look at shards in a browser.
+///
+/// It prints an address that works only on this machine, and serves until it is interrupted.
 #[derive(clap::Args)]
+#[command(after_help = "Example:
+  wds view train.json")]
 pub struct View {
     #[arg(value_name = "SOURCE", required = true, help = SOURCES)]
     sources: Vec<String>,

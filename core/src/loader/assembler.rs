@@ -192,7 +192,7 @@ impl Rows {
 pub(super) fn without_spares() -> Error {
     Error::new(
         Kind::NoSamples,
-        "most or all of a batch's samples are left out, and a server cannot fill it with repeats from earlier batches",
+        "most or all of a batch's samples are left out, and a loader node cannot fill it with repeats from earlier batches",
         "Choose the whole samples beforehand with `wds select`, or set `tail` to exact",
     )
 }

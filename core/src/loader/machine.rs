@@ -140,7 +140,7 @@ impl Loader {
         }
         if !options.decode.is_empty() {
             return Err(Error::usage(
-                "only a loader with threads of its own decodes",
+                "this loader cannot decode, because it has no threads of its own",
                 "Leave `decode` out",
             ));
         }
@@ -238,9 +238,9 @@ impl Loader {
                     let (ranks, workers, batch) = (shape.ranks, shape.workers, shape.batch);
                     return Err(state::refused(
                         &format!(
-                            "without a manifest it needs its own shape: {ranks} ranks, {workers} workers, batches of {batch}"
+                            "without a manifest, the job must be as it was, with {ranks} ranks, {workers} workers and batches of {batch}"
                         ),
-                        "Set `world_size`, `num_workers` and `batch_size` as they were. With `wds index`, later states allow any",
+                        "Set `world_size`, `num_workers` and `batch_size` as they were. To change them in later jobs, train on a manifest from `wds index`",
                     ));
                 }
                 self.deal(State { epoch: stored.epoch, ..own.clone() }, step)?;

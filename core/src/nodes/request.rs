@@ -110,14 +110,18 @@ impl Request {
     pub fn check_identity(&self, own: &Identity) -> Result<()> {
         if self.version != own.version {
             let problem = format!(
-                "the server runs another version of wds, {}, which may decode differently",
+                "the loader node runs another version of wds, {}, which may decode differently",
                 own.version
             );
             return Err(Error::new(Kind::OtherServer, problem, "Run one version on both sides"));
         } else if self.dataset != own.dataset {
             let remedy =
                 "Give both sides the same manifests in the same order, and the same `subset`";
-            return Err(Error::new(Kind::OtherServer, "the server has another dataset", remedy));
+            return Err(Error::new(
+                Kind::OtherServer,
+                "the loader node has another dataset",
+                remedy,
+            ));
         }
         Ok(())
     }
@@ -146,7 +150,7 @@ impl Request {
                 return Err(past_limit(
                     &format!("{name} is {asked}"),
                     *most,
-                    &format!("raise `{name}` on the server"),
+                    &format!("raise `{name}` on the node"),
                 ));
             }
             *asked = (*asked).min(*most);
@@ -206,7 +210,7 @@ impl Request {
         let fitting = most_memory.saturating_sub(listed) / step;
         if fitting == 0 {
             let what = format!("a batch takes about {} bytes", step.saturating_add(listed));
-            return Err(past_limit(&what, most_memory, "raise `memory_budget` on the server"));
+            return Err(past_limit(&what, most_memory, "raise `memory_budget` on the node"));
         }
         let count =
             self.count.min(fitting).min((steps.end - self.step).div_ceil(options.num_workers));
@@ -223,6 +227,6 @@ fn malformed(why: &str) -> Error {
 }
 
 fn past_limit(what: &str, limit: u64, or_else: &str) -> Error {
-    let problem = format!("{what}, which is past the server's limit of {limit}");
+    let problem = format!("{what}, which is past the loader node's limit of {limit}");
     Error::new(Kind::Limit, problem, format!("Ask for less, or {or_else}"))
 }

@@ -63,17 +63,17 @@ impl Options {
         let mistakes = [
             (
                 batches && packs,
-                "samples are either batched by size or packed",
+                "samples cannot be both batched by size and packed",
                 "Set only one of `batch_by` and `pack_by`",
             ),
             (
                 !batches && (has_budget || has_buckets),
-                "a budget or buckets need a measure",
-                "Name one in `batch_by`",
+                "batch_budget and buckets need to know each sample's size",
+                "Store the sizes with `wds measure`, and name that measure in `batch_by`",
             ),
             (
                 has_budget && has_buckets,
-                "the images of a bucket all have one size",
+                "a budget does not apply to buckets, whose images all have one size",
                 "Set `batch_size` instead of `batch_budget`",
             ),
             (
@@ -88,12 +88,12 @@ impl Options {
             ),
             (
                 self.pool_samples > LARGEST_COUNT || self.virtual_ranks > LARGEST_COUNT,
-                "there can be 16777216 virtual ranks, and as many samples in a pool",
+                "the limit is 16777216 virtual ranks, and as many samples in a pool",
                 "Lower `virtual_ranks` or `pool_samples`",
             ),
             (
                 (batches || packs) && self.in_turn,
-                "groups do not keep a rotation",
+                "batching by size and packing reorder the samples, so datasets cannot take turns",
                 "Mix by `weights` instead of `in_turn`",
             ),
             (

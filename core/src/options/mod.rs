@@ -121,11 +121,11 @@ macro_rules! options {
 
 options! {
     Order {
-        /// Samples in a batch, or with packing its rows.
+        /// The number of samples in each rank's batch. With packing, the number of rows.
         batch_size: u64 as u64 = 1;
-        /// This process's rank, from 0.
+        /// This process's number in a distributed job, counted from 0.
         rank: u64 as u64 = 0;
-        /// The number of ranks.
+        /// The number of processes in a distributed job.
         world_size: u64 as u64 = 1;
         /// Take the rank and the number of ranks from the launcher's variables, unless they are set.
         rank_from_environment: bool as bool = false;
@@ -137,51 +137,55 @@ options! {
         seed: u64 as u64 = 0;
         /// The epoch to begin with. Each epoch has an order of its own.
         epoch: u64 as u64 = 0;
-        /// Shuffle: blocks of samples with a manifest, and otherwise shards, followed by a buffer.
+        /// Deliver the samples in a random order, which the seed and the epoch decide.
         shuffle: bool as bool = false;
         /// Without a manifest, the most samples in the shuffle buffer.
         shuffle_buffer: u64 as u64 = 10_000;
-        /// The memory for shuffling: the most bytes in the buffer, or with a manifest in two windows.
+        /// The memory for shuffling. More of it mixes more samples at once.
         shuffle_bytes: u64 as Size = 128_000_000;
         /// Draw shards with replacement. The epoch is endless unless its steps are fixed.
         resample: bool as bool = false;
         /// Give each rank exactly this many batches, reading its shards again if need be. 0 reads
         /// them once.
         steps_per_epoch: u64 as u64 = 0;
-        /// Without a manifest, what is dealt to ranks and workers. With samples, each reads every shard.
+        /// Without a manifest, whether ranks and workers get whole shards or take turns at the samples.
+        /// To take turns, each must read every shard.
         split: Split as Split = Split::Shard;
-        /// Keep a short last batch, drop it, pad it with repeats, or spread the last two steps so
-        /// that no rank's batch is empty.
+        /// What to do when the samples do not fill the last step: keep short batches (exact), drop them,
+        /// pad them with repeats, or spread the last two steps so that no rank's batch is empty.
         tail: Tail as Tail = Tail::Exact;
-        /// With a manifest, the neighbouring samples that are read together. 0 takes a 64th of a window.
+        /// With a manifest, how many neighbouring samples are read together when shuffling. Fewer mix
+        /// better and need more reads. 0 takes a 64th of a window.
         block_samples: u64 as u64 = 0;
-        /// With a manifest, the samples that are mixed at once. 0 takes half of the shuffle's bytes.
+        /// With a manifest, how many samples are mixed at once. 0 fills half of the memory for shuffling.
         window_samples: u64 as u64 = 0;
-        /// With a manifest, the samples in an epoch, over all ranks. 0 takes each once.
+        /// With a manifest, the length of an epoch in samples, over all ranks. 0 takes each sample once.
         epoch_samples: u64 as u64 = 0;
         /// With a manifest, deliver each sample this many times in a row, for repeated augmentation.
         repeats: u64 as u64 = 1;
-        /// Mix the manifests by these whole numbers, such as "3,1". It needs the epoch's length.
+        /// Mix the manifests by these whole numbers, such as "3,1". Set the epoch's steps or samples too.
         weights: String as String = String::new();
         /// Mix the manifests in a fixed rotation, which shuffling keeps.
         in_turn: bool as bool = false;
-        /// Batch samples that are alike in this measure of a view, such as seconds.
+        /// Put samples of similar sizes into each batch. Name a size that `wds measure` has stored, such as
+        /// seconds.
         batch_by: String as String = String::new();
-        /// The limit on a batch's count times its largest measure. 0 gives batches of one size.
+        /// When batching by size, the limit on a batch's number of samples times its largest size, such as
+        /// 200 seconds. With 0, all batches have the same number of samples.
         batch_budget: Amount as Amount = Amount::default();
         /// The shapes that batches of images can take, as height x width, such as "512x512,448x576".
         buckets: String as String = String::new();
-        /// Pack samples into rows by this measure of a view, such as tokens.
+        /// Pack several samples into each row. Name a length that `wds measure` has stored, such as tokens.
         pack_by: String as String = String::new();
         /// The length of a packed row.
         row_length: u64 as u64 = 0;
         /// Fit whole samples into rows, or cut samples so that rows are full.
         pack: Pack as Pack = Pack::Fit;
-        /// The samples that are sorted or packed at once. 0 leaves it to wds.
+        /// How many samples are sorted or packed at once. More give less padding. 0 leaves it to wds.
         pool_samples: u64 as u64 = 0;
-        /// A file from `wds plan --save`, which spares counting the epoch's groups.
+        /// A file from `wds plan --save`, so that the ranks need not count the epoch's batches or rows.
         saved_plan: String as String = String::new();
-        /// Plan for this many ranks, so that each step has the same samples on fewer.
+        /// Plan the epoch for this many ranks, so that a job on fewer gets the same samples at each step.
         virtual_ranks: u64 as u64 = 0;
     }
     Reading {
@@ -194,13 +198,14 @@ options! {
         on_duplicate: OnDuplicate as OnDuplicate = OnDuplicate::Fail;
         /// Whether damaged data ends the reading, or is left out with a counted warning.
         on_error: OnError as OnError = OnError::Fail;
-        /// The dot of a file name at which the key ends.
+        /// Whether a sample's key ends at the first or the last dot of a file's name.
         key_cut: KeyCut as KeyCut = KeyCut::First;
         /// Accept a shard that ends between members, without an end marker.
         allow_missing_end: bool as bool = false;
         /// Take a long run of zeros at a shard's end for damage, as an unfinished download leaves it.
         refuse_zero_tail: bool as bool = false;
-        /// Compare every byte of a shard that is read whole with its manifest, and not only its head.
+        /// Compare all bytes of a shard with its manifest, and not only the first. It needs the shard to
+        /// be read whole.
         verify_checksums: bool as bool = false;
         /// Run pipe: commands that are named inside a list file or a manifest.
         allow_listed_pipes: bool as bool = false;
@@ -215,7 +220,7 @@ options! {
         follow_hard_links: bool as bool = false;
     }
     Decoding {
-        /// The fields to deliver as tensors too, such as "image=jpg;png(size=224, crop=random), cls".
+        /// The fields to decode into tensors, such as "image=jpg;png(size=224, crop=random), cls".
         decode: String as String = String::new();
         /// The limit on the size of one decoded image, sound or array, and on a column's padding.
         max_decoded_size: u64 as Size = 512 << 20;
@@ -273,13 +278,13 @@ options! {
         memory_budget: u64 as Size = 256_000_000;
         /// The limit on a member's size.
         max_member_size: u64 as Size = 4 << 30;
-        /// The limit on the fields of one sample.
+        /// The limit on the number of fields in one sample.
         max_fields: u64 as u64 = 100_000;
         /// The limit on the size of a pax header or a sparse map.
         max_header_size: u64 as Size = 8 << 20;
         /// The limit on the length of a member's name.
         max_name_length: u64 as Size = 64 << 10;
-        /// The limit on the shards in a list.
+        /// The limit on the number of shards in all sources.
         max_shards: u64 as u64 = 10_000_000;
         /// The limit on samples skipped in a row. If it is set, those of lost shards count too.
         max_skip_run: u64 as u64 = 10_000;

@@ -111,9 +111,9 @@ impl State {
         let is_counted = !fresh.blocks.is_empty();
         if state.blocks.is_empty() == is_counted {
             let why = if is_counted {
-                "it was saved without a manifest's counts"
+                "it was saved by a job that read without a manifest's counts"
             } else {
-                "it was saved with a manifest's counts"
+                "it was saved by a job that read with a manifest's counts"
             };
             return Err(refused(why, "Name the same sources, and set `resample` as it was"));
         }

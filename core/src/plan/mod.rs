@@ -225,7 +225,7 @@ impl Plan {
     pub fn state(&self, step: u64) -> Result<Vec<u8>> {
         let consumed = step.checked_sub(self.first_step()).ok_or_else(|| {
             let problem = format!(
-                "step {step} lies before the change of shape at step {}",
+                "step {step} lies before step {}, where this job resumed with other ranks, workers or batches",
                 self.first_step()
             );
             Error::usage(problem, "Count the steps from the epoch's start, as a batch's step does")
@@ -437,7 +437,7 @@ impl Plan {
         });
         let recounted = self.groups.as_ref().filter(|groups| groups.has_recounted).map(|_| {
             let problem = format!(
-                "the saved plan is not that of epoch {}, so each rank counts",
+                "the saved plan is not that of epoch {}, so each rank counts that epoch's groups again",
                 self.epoch()
             );
             Error::new(Kind::IdleOption, problem, "Save one with that `epoch`")

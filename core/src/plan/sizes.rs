@@ -26,7 +26,7 @@ pub(super) fn epoch_length(census: &Census, options: &Options) -> Result<u64> {
         (samples, 0) => samples,
         _ => {
             return Err(Error::usage(
-                "the epoch has two lengths",
+                "the epoch's length is set twice",
                 "Set only one of `epoch_samples` and `steps_per_epoch`",
             ));
         }

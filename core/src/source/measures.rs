@@ -41,7 +41,11 @@ impl Measures {
     pub fn read(&self, parts: &[FilePart]) -> Result<Vec<Vec<u8>>> {
         let files = self.files.as_ref().ok_or_else(|| {
             let remedy = "In C, use wds_machine_open_measured, and in Rust wds_io::with_measures";
-            Error::new(Kind::Unsupported, "this host has given no way to read measures", remedy)
+            Error::new(
+                Kind::Unsupported,
+                "this loader was given no way to read the view's measures",
+                remedy,
+            )
         })?;
         files.read(parts)
     }

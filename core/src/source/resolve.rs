@@ -86,7 +86,7 @@ impl Resolver<'_> {
 
     fn finish(mut self) -> Result<ShardList> {
         if self.list.is_empty() {
-            return Err(Error::usage("no source is named", "Name one shard at least"));
+            return Err(Error::usage("no source is named", "Name at least one shard"));
         }
         self.check_subset()?;
         Ok(self.list)

@@ -26,7 +26,7 @@ pub(crate) fn check_sample<'a>(
     let mut fields: SmallVec<[&[u8]; 8]> = fields.collect();
     if fields.is_empty() {
         let problem = "this sample has no field, so it would leave no trace";
-        return Err(Error::new(Kind::BadName, problem, "Give it one at least").in_member(key));
+        return Err(Error::new(Kind::BadName, problem, "Give it at least one").in_member(key));
     }
     fields.sort_unstable();
     let mut name = SmallVec::<[u8; 256]>::new();

@@ -23,7 +23,7 @@ fn a_state_of_other_data_or_options_is_refused_with_the_reason() {
         (&data, "tail=pad", "another tail"),
         (&data, "block_samples=3", "another block_samples"),
         (&data, "steps_per_epoch=9", "another steps_per_epoch"),
-        (&data, "resample=true", "saved with a manifest"),
+        (&data, "resample=true", "read with a manifest"),
     ] {
         let mut host = Host::indexed(data, &format!("{order} {settings}"), 0).unwrap();
         let error = host.loader.resume(&state).unwrap_err();
@@ -72,7 +72,7 @@ fn fixed_steps_keep_the_epochs_length_through_changes_of_shape() {
     loader.resume(&state).unwrap();
     loader.resume(&loader.state(6).unwrap()).unwrap();
     assert_eq!((loader.position().step, loader.position().steps), (6, Some(16)));
-    assert_says(&loader.state(3).unwrap_err(), &["change of shape at step 4"]);
+    assert_says(&loader.state(3).unwrap_err(), &["lies before step 4"]);
     let mut longer = Host::indexed(&data, "world_size=4 steps_per_epoch=11", 0).unwrap().loader;
     assert_says(&longer.resume(&state).unwrap_err(), &["steps_per_epoch"]);
 }

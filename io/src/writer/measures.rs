@@ -18,7 +18,9 @@ pub(super) struct Measures(Vec<Vec<u64>>);
 /// The first sample names the measures, and all others must have the same.
 pub(super) fn check(names: &[&str], file: Option<&mut ManifestFile>, is_first: bool) -> Result<()> {
     let Some(file) = file else {
-        let refused = || Error::usage("measures are stored beside a manifest", "Set `manifest`");
+        let refused = || {
+            Error::usage("measures need a manifest, and this writer makes none", "Set `manifest`")
+        };
         return if names.is_empty() { Ok(()) } else { Err(refused()) };
     };
     let is_sound =

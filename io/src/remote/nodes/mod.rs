@@ -141,7 +141,7 @@ impl Asker {
             let Ok(first) = timeout(self.slow_time() * leniency, racing.join_next()).await else {
                 if began.elapsed() > SLOW_FACTOR * self.slow_time() {
                     let (problem, remedy) = (
-                        "no server answers. wds keeps waiting",
+                        "no loader node answers. wds keeps waiting",
                         "Wait, or set how long with `stall_timeout`",
                     );
                     self.client.meters.warn_of_outage(Error::new(Kind::Outage, problem, remedy));
@@ -180,7 +180,7 @@ impl Asker {
         Err(faults
             .into_iter()
             .max_by_key(hope)
-            .unwrap_or_else(|| Fault::broken("no server is left")))
+            .unwrap_or_else(|| Fault::broken("no loader node is left")))
     }
 
     /// A node answers only when all is decoded, so two can race without taking the trainer's memory twice.

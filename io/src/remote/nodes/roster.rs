@@ -88,7 +88,8 @@ impl Roster {
             }
         }
         (*lock(&self.servers), *next_lookup) = (servers, Instant::now() + BETWEEN_LOOKUPS);
-        let error = Error::new(Kind::Io, "no server's name has an address", "Check `servers`");
+        let error =
+            Error::new(Kind::Io, "no name of a loader node has an address", "Check `servers`");
         is_known().then_some(()).ok_or(Fault { outlook: Outlook::Unreached, ..error.into() })
     }
 
