@@ -131,7 +131,8 @@ bench: viewer wheel
 		--wds "$(STAGE)/bin/wds" --c-api build/c_api --c-writer build/c_writer \
 		--peers "$(TARGET)/peers/release/wds-peers" $(ONLY)
 
-plot:
+plot: stage
+	python3 scripts/draw_order.py "$(STAGE)/bin/wds" docs
 	python=$$(scripts/tool.sh python-plot) && $$python/python bench/plot.py docs/performance.md docs/reading.svg
 
 clean:

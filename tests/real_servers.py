@@ -2,11 +2,13 @@
 
 import contextlib
 import json
+import re
 import socket
 import subprocess
 import time
 from types import SimpleNamespace
 
+from manual import sample
 from support import run, tool
 
 NGINX = """
@@ -39,12 +41,7 @@ events {}
 http {
   access_log off;
   client_body_temp_path temp; proxy_temp_path temp; fastcgi_temp_path temp; uwsgi_temp_path temp; scgi_temp_path temp;
-  upstream nodes { least_conn; SERVERS }
-  server {
-    listen 127.0.0.1:PORT ssl;
-    ssl_certificate server.pem; ssl_certificate_key server.key;
-    location / { proxy_pass http://nodes; proxy_http_version 1.1; proxy_buffering off; }
-  }
+  FROM_THE_MANUAL
 }
 """
 
@@ -79,8 +76,10 @@ def write_certificates(folder):
 def balancer(folder, places):
     """nginx with TLS before loader nodes. Its authority is ca.pem."""
     [port] = free_ports(1)
-    servers = "".join(f"server {place} max_fails=0;" for place in places)
-    (folder / "nginx.conf").write_text(BALANCER.replace("SERVERS", servers).replace("PORT", str(port)))
+    settings = sample("nginx", "docs/nodes.md-0").replace("listen 443", f"listen 127.0.0.1:{port}")
+    servers = "".join(rf"server {place}\1;" for place in places)
+    settings = re.sub(r"server node-1:9000(.*?);.*;", servers, settings)
+    (folder / "nginx.conf").write_text(BALANCER.replace("FROM_THE_MANUAL", settings))
     write_certificates(folder)
     with listening([tool("nginx"), "-e", "stderr", "-p", folder, "-c", "nginx.conf"], port, folder):
         yield f"https://127.0.0.1:{port}"
@@ -117,7 +116,7 @@ def nginx(folder):
 
 @contextlib.contextmanager
 def seaweedfs(folder):
-    """It has the buckets "data" and "public", which anyone may read."""
+    """It has the buckets "data", "bucket" and "public", which anyone may read."""
     keys = [{"accessKey": "KEY", "secretKey": "very-secret"}]
     identities = [
         {"name": "owner", "credentials": keys, "actions": ["Admin", "Read", "Write", "List"]},
@@ -138,7 +137,7 @@ def seaweedfs(folder):
         return run(tool("curl"), "-fsS", *signed, *arguments, f"{url}/{path}").stdout
 
     with listening(command, ports["s3.port"], folder):
-        for bucket in ("data", "public"):
+        for bucket in ("data", "bucket", "public"):
             curl(bucket, "-XPUT", "--retry", "20", "--retry-delay", "1", "--retry-all-errors")
         yield SimpleNamespace(url=url, curl=curl)
 

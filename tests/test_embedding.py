@@ -7,6 +7,7 @@ import shutil
 import socket
 
 import pytest
+from manual import sample
 from support import PREFIX, ROOT, STRICT, run, tool, wds, write_files
 
 SHARED = [f"-I{PREFIX}/include", f"-L{PREFIX}/lib", f"-Wl,-rpath,{PREFIX}/lib", "-lwds"]
@@ -57,10 +58,11 @@ def test_fetch_content_beside_the_hosts_own_codecs(tmp_path):
     git = ["git", "-C", source, "-c", "user.name=test", "-c", "user.email=test@example.com"]
     for command in ["init", "--initial-branch=main"], ["add", "."], ["commit", "--message=Copy"]:
         run(*git, *command)
+    (tmp_path / "manual.cmake").write_text(sample("cmake", "docs/c-and-cpp.md-0").replace("URL", source.as_uri()))
     quick = ["-DWDS_FEATURES=decode", "-DWDS_PROFILE=demo", f"-DWDS_TARGET_DIR={ROOT}/target/fetched"]
-    run(tool("cmake"), "-S", ROOT / "tests/fetched", "-B", tmp_path / "build", f"-DURL={source.as_uri()}", *quick)
+    run(tool("cmake"), "-S", ROOT / "tests/fetched", "-B", tmp_path / "build", *quick)
     run(tool("cmake"), "--build", tmp_path / "build", timeout=1200)
-    for program in "with_wds", "with_static":
+    for program in "trainer", "with_static":
         assert run(tmp_path / "build" / program).stdout.split() == [b"40", b"200"]
 
 

@@ -236,7 +236,7 @@ def test_trainer_predicts_each_sample_once_in_stored_order_and_with_the_exact_lo
 
 
 def test_the_recipe_for_validation_gives_the_result_of_one_process():
-    recipe = manual.sample("python", "docs/validation.md-1")
+    recipe = manual.sample("python", "docs/guides/validate.md-1")
 
     def job():
         results = []

@@ -2,12 +2,11 @@
 cmake_minimum_required(VERSION 3.18)
 project(host LANGUAGES CXX)
 
-include(FetchContent)
-FetchContent_Declare(wds GIT_REPOSITORY "${URL}" GIT_TAG main)
-FetchContent_MakeAvailable(wds)
+add_executable(trainer host.cpp)
+# The manual's lines, which the test writes there.
+include("${CMAKE_BINARY_DIR}/../manual.cmake")
+# wds comes first, where the linker would prefer its names.
+target_link_libraries(trainer PRIVATE jpeg zstd)
 
-foreach(library wds static)
-  add_executable(with_${library} host.cpp)
-  # wds comes first, where the linker would prefer its names.
-  target_link_libraries(with_${library} PRIVATE wds::${library} jpeg zstd)
-endforeach()
+add_executable(with_static host.cpp)
+target_link_libraries(with_static PRIVATE wds::static jpeg zstd)
