@@ -198,6 +198,8 @@ def test_a_changed_byte_deep_in_a_shard_is_found_by_tools_and_on_request_by_load
     (tmp_path / "s-1.tar").write_bytes((tmp_path / "s-1.tar").read_bytes().replace(b"cls 20", b"cls 21"))
     for command in ["ls"], ["repack", "--on-error=skip", "-o", tmp_path / "new.tar"], ["batches", "--verify-checksums"]:
         assert "checksum differs" in wds(*command, tmp_path / "m.json", status=1).errors
+    assert b"Restore or remove the shard" in wds("check", tmp_path / "m.json", status=1).stdout
+    assert "may be damage" in wds("index", shards, "-o", tmp_path / "m.json").errors
 
 
 def test_merging_again_lists_no_shard_twice(shards, tmp_path):

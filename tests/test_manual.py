@@ -116,7 +116,7 @@ def test_commands(code, tmp_path, request):
 
 
 def test_the_help_of_each_command_has_examples_that_run(tmp_path, request, monkeypatch):
-    monkeypatch.setenv("COLUMNS", "100")
+    monkeypatch.setenv("COLUMNS", "80")  # an example that wraps cannot be pasted
     listing = wds("-h").stdout.decode().partition("Commands:")[2].partition("\n\n")[0]
     commands = set(re.findall(r"^  (\w+)", listing, re.MULTILINE)) - {"help", "completions"}
     assert len(commands) > 15

@@ -53,6 +53,11 @@ def test_a_fraction_and_its_inverse_split_the_samples(samples):
     assert keys("val.json")[:3] == ["000000004", "000000014", "000000020"]
 
 
+def test_a_split_in_one_step_with_a_filter_gets_a_warning(samples):
+    assert "filter it first" in wds("select", "all.json", "-o", "v.json", "--fraction=0.5", "--where=cls = 3").errors
+    assert wds("select", "v.json", "-o", "w.json", "--fraction=0.5").errors == ""
+
+
 def test_shards_without_a_manifest_are_indexed_on_the_way(samples):
     wds("select", "0000{0..3}.tar", "-o", "a.json", "--where=cls = 3")
     wds("select", "all.json", "-o", "b.json", "--where=cls = 3")

@@ -16,8 +16,8 @@ use crate::saved::Saved;
 /// List the keys of each batch, as a trainer would get them.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
-  wds batches train.json --shuffle --batch-size 2 --steps 1 --save-state job.state
-  wds batches train.json --shuffle --batch-size 2 --resume job.state")]
+  wds batches train.json --shuffle --steps 1 --save-state job.state
+  wds batches train.json --shuffle --resume job.state")]
 pub struct Batches {
     /// Stop after this many steps, counted from the start or the resume. A rank's workers share them.
     #[arg(long, value_name = "N")]

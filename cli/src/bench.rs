@@ -19,7 +19,7 @@ const TOUCH_STRIDE: usize = 64;
 /// In place of a model, it reads one byte in 64 of every field and tensor.
 #[derive(clap::Args)]
 #[command(after_help = "Example:
-  wds bench train.json --shuffle --batch-size 64 --decode 'jpg(size=224, crop=random), cls'")]
+  wds bench train.json --shuffle --batch-size 64 --decode 'jpg(size=224), cls'")]
 pub struct Bench {
     /// Print the result as a line of JSON.
     #[arg(long)]

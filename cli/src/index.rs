@@ -48,8 +48,9 @@ impl Index {
             index(&shards, &self.output, &self.flags.0, self.rescan, Progress::new().shared())?;
         report::summarize(&done.counters);
         let Indexing { shards, samples, unchanged, .. } = done;
+        let known = if unchanged > 0 { format!(" ({unchanged} as before)") } else { String::new() };
         let text = format!(
-            "{} in {} ({unchanged} unchanged), listed in {}",
+            "{} in {}{known}, listed in {}",
             counted(samples, "sample"),
             counted(shards, "shard"),
             self.output

@@ -15,7 +15,7 @@ use crate::report::Outcome;
 pub enum Command {
     /// Write a table with a row for each sample, for DuckDB, Polars or a spreadsheet.
     #[command(after_help = "Example:
-  wds table all.json -o all.parquet --column w='width(jpg)' --column score=json.score")]
+  wds table all.json -o all.parquet --column w='width(jpg)'")]
     Table {
         #[arg(value_name = "SOURCE", required = true, help = SOURCES)]
         sources: Vec<String>,
@@ -32,7 +32,7 @@ pub enum Command {
     ///
     /// A view is a small file that you train on in place of a manifest. No shard is rewritten.
     #[command(after_help = "Examples:
-  wds select all.json -o good.json --where \"json.score > 5 AND width(jpg) >= 32\"
+  wds select all.json -o good.json --where \"json.score > 5 AND cls = 3\"
   wds select all.json -o val.json --fraction 0.01 --seed 1")]
     Select {
         #[arg(value_name = "SOURCE", required = true, help = SOURCES)]
@@ -64,7 +64,7 @@ pub enum Command {
     /// A view is a small file that you train on in place of a manifest. No shard is rewritten.
     #[command(mut_arg("on_missing", |flag| flag.help(ON_MISSING).help_heading(None)))]
     #[command(after_help = "Example:
-  wds join all.json captions.jsonl -o both.json --key-column id --field recap.txt=caption")]
+  wds join all.json captions.jsonl -o both.json --key-column id")]
     Join {
         #[arg(value_name = "SOURCE", help = SOURCES)]
         source: String,
@@ -86,7 +86,7 @@ pub enum Command {
     ///
     /// A view is a small file that you train on in place of a manifest. No shard is rewritten.
     #[command(after_help = "Example:
-  wds measure all.json -o sized.json --column aspect='width(jpg) / height(jpg)'")]
+  wds measure all.json -o sized.json --column letters='length(txt)'")]
     Measure {
         #[arg(value_name = "SOURCE", required = true, help = SOURCES)]
         sources: Vec<String>,

@@ -341,7 +341,7 @@ impl Column {
         Error::new(
             Kind::MissingField,
             problem,
-            "Check `decode` against `fields`, or set `on_missing` to skip or empty",
+            "In `decode`, name each field that a sample may have, as in jpg;png. Otherwise check `fields`, or set `on_missing` to skip or empty",
         )
     }
 }

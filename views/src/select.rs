@@ -79,6 +79,13 @@ impl Selecting {
                 "Add --keys, or leave --key-column and --match out",
             ));
         }
+        if self.fraction.is_some() && (self.condition.is_some() || !self.keys.is_empty()) {
+            task.warn(
+                Kind::Usage,
+                "the fraction is drawn from all samples and not from those that match, and its inverse has those that do not match too",
+                "To split a filtered dataset, filter it first, and give --fraction to a second `wds select` on that view",
+            );
+        }
         if self.seed.is_some() && self.fraction.is_none() {
             task.warn(
                 Kind::IdleOption,

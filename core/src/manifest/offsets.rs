@@ -195,7 +195,7 @@ fn page_checksums(numbers: &[u8]) -> Vec<u8> {
 
 pub(crate) fn unfit(record: &Record) -> Error {
     let problem = "this offsets file is missing or damaged, or belongs to another shard";
-    Error::new(Kind::BadManifest, problem, "Make it again with `wds index`")
+    Error::new(Kind::BadManifest, problem, "Run `wds index` again, and then remake any views")
         .in_shard(record.offsets().unwrap_or(record.url()))
 }
 

@@ -313,7 +313,10 @@ impl Record {
         if self.checksums.is_none_or(|then| then.whole == found.whole) {
             return Ok(());
         }
-        Err(changed("its checksum differs, so some bytes in it do"))
+        Err(changed("its checksum differs, so some bytes in it do").with_remedy(
+            "Restore or remove the shard, since damaged samples cannot be told from whole ones. \
+            Only if you have changed it on purpose, run `wds index` again",
+        ))
     }
 
     pub(crate) fn check_samples(&self, samples: u64) -> Result<()> {

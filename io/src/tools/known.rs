@@ -84,11 +84,11 @@ impl Known {
         let then = &self.0.get(&identity(outline.shard().url()))?.record;
         let now = &outline.indexed().ok().filter(|_| then.checksums().is_some())?.record;
         then.check_against(now).err()?;
-        let problem = format!(
-            "the shard has changed since it was last indexed: it held {} samples, and now holds {}",
-            then.samples(),
-            now.samples()
-        );
+        let how = match (then.samples(), now.samples()) {
+            (held, holds) if held == holds => "it has other bytes, which may be damage".to_owned(),
+            (held, holds) => format!("it held {held} samples, and now holds {holds}"),
+        };
+        let problem = format!("the shard has changed since it was last indexed: {how}");
         let cause =
             Error::new(Kind::Changed, problem, "If that is not meant, restore it and index again");
         Some(Warning::new(cause.in_shard(outline.shard().url())))

@@ -51,7 +51,8 @@ impl Column {
             let place =
                 manifest.measures().iter().position(|own| own == name).ok_or_else(|| {
                     let known = manifest.measures().join(", ");
-                    let problem = format!("this source has no measure {name}, only [{known}]");
+                    let others = if known.is_empty() { known } else { format!(", only [{known}]") };
+                    let problem = format!("this source has no measure {name}{others}");
                     Error::usage(problem, "Name a view that `wds measure` has made")
                         .in_shard(manifest.address())
                 })?;
@@ -182,7 +183,7 @@ impl Column {
             _ if value < 0.0 => ("has a negative", MEASURE_AGAIN),
             Rule::Budget { .. } => (
                 "is larger than a whole batch's budget in its",
-                "Leave such samples out with `wds select`, or raise `batch_budget`",
+                "Leave such samples out with `wds select`, or raise `batch_budget`. `wds table` lists the measures",
             ),
             Rule::Fit { length } if value > length as f64 => (
                 "is longer than a row in its",
