@@ -193,3 +193,12 @@ def test_sorting_through_the_disk_gives_what_sorting_in_memory_does(flags, tmp_p
         # Every quarter of the input is spread evenly over the output.
         spread = Counter((place // 500, int(key) // 500) for place, key in enumerate(keys(tmp_path / "2MB.tar")))
         assert len(spread) == 16 and min(spread.values()) > 90
+
+
+def test_no_finding_advises_salvaging_a_damaged_compressed_stream(tmp_path):
+    """Stored blocks make the damage show in a header first, long before the stream's checksum."""
+    packed = gzip.compress(tar_bytes((f"{n}.txt", "text") for n in range(9)), 0)
+    (tmp_path / "a.tgz").write_bytes(packed.replace(b"4.txt", b"4.txu"))
+    *findings, _ = wds_json("check", tmp_path / "a.tgz", status=1)
+    assert {found["kind"] for found in findings} == {"bad_header", "bad_compression"}
+    assert all(found["remedy"].startswith("Restore or remove") for found in findings)

@@ -18,13 +18,14 @@ pub const PATTERN: &str = "The shards to write, as in train-%06d.tar, train-%06d
     s3://bucket/train-%06d.tar or 'pipe:COMMAND'";
 
 /// The options that `-h` shows. `--help` shows all.
-const USUAL: [&str; 23] = [
+const USUAL: [&str; 26] = [
     "batch_size",
     "rank",
     "world_size",
     "seed",
     "epoch",
     "shuffle",
+    "steps_per_epoch",
     "tail",
     "batch_by",
     "batch_budget",
@@ -39,7 +40,9 @@ const USUAL: [&str; 23] = [
     "max_size",
     "seekable",
     "overwrite",
+    "manifest",
     "cache_dir",
+    "cache_size",
     "threads",
     "memory_budget",
 ];

@@ -346,6 +346,6 @@ pub(crate) fn changed(how: impl std::fmt::Display) -> Error {
     Error::new(
         Kind::Changed,
         problem,
-        "Restore the shard, or bring the manifest up to date with `wds index` and make its views again",
+        "Restore the shard. If you have mended or changed it on purpose, run `wds index` and make its views again",
     )
 }

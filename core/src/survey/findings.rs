@@ -6,6 +6,9 @@ use crate::group::{SAMPLES_IN_DOUBT, SAMPLES_LEFT_OUT};
 use crate::{Error, Kind, Warning};
 
 const SALVAGE: &str = "Copy or write the shard again, or keep its whole samples with `wds repack SHARD --on-error skip`";
+/// Any sample before the place where a decompressor notices damage may be wrong.
+const DISCARD: &str =
+    "Restore or remove the shard, since its damaged samples cannot be told from whole ones";
 
 /// How much a finding matters.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -45,10 +48,10 @@ impl Finding {
 impl From<&Warning> for Finding {
     fn from(warning: &Warning) -> Self {
         let cause = warning.cause().clone();
-        let cause = if matches!(cause.remedy(), SAMPLES_LEFT_OUT | SAMPLES_IN_DOUBT) {
-            cause.with_remedy(SALVAGE)
-        } else {
-            cause
+        let cause = match cause.remedy() {
+            SAMPLES_LEFT_OUT => cause.with_remedy(SALVAGE),
+            SAMPLES_IN_DOUBT => cause.with_remedy(DISCARD),
+            _ => cause,
         };
         Self { severity: severity(cause.kind(), warning.is_skipped_error()), cause, count: 1 }
     }
@@ -94,6 +97,12 @@ impl Findings {
     }
 
     pub fn into_list(mut self, place: impl Fn(Error) -> Error) -> Vec<Finding> {
+        // A damaged stream also shows as damaged headers, which are then no reason to salvage it.
+        if self.listed.iter().any(|found| found.cause.remedy() == DISCARD) {
+            for found in self.listed.iter_mut().filter(|found| found.cause.remedy() == SALVAGE) {
+                found.cause = found.cause.clone().with_remedy(DISCARD);
+            }
+        }
         for ((kind, severity), total) in self.counts {
             let is_alike =
                 |found: &&Finding| (found.cause.kind(), found.severity) == (kind, severity);

@@ -117,7 +117,7 @@ fn for_each_mapped(
         while let Some(warning) = loader.next_warning() {
             // Skipping would keep the wrong bytes, which can lie in any sample, or drop a whole shard.
             if has_changed(warning.cause(), shards) {
-                let remedy = "Restore the shard, or accept it as it is with `wds index` or by naming the shards themselves";
+                let remedy = "Restore the shard. To take its bytes as they are, even if they are damaged, name the shards themselves";
                 return Err(warning.cause().clone().with_remedy(remedy));
             }
             warn(&warning);

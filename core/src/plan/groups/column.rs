@@ -182,7 +182,10 @@ impl Column {
             _ if value.is_nan() => ("has a null as its", MEASURE_AGAIN),
             _ if value < 0.0 => ("has a negative", MEASURE_AGAIN),
             Rule::Budget { .. } => (
-                "is larger than a whole batch's budget in its",
+                &*format!(
+                    "is larger than a whole batch's budget, with about {} as its",
+                    value.ceil() as u64
+                ),
                 "Leave such samples out with `wds select`, or raise `batch_budget`. `wds table` lists the measures",
             ),
             Rule::Fit { length } if value > length as f64 => (
