@@ -3,7 +3,7 @@
 import tarfile
 from pathlib import Path
 
-from timing import Command, Contender, Programs, medians, peak_memory, print_table
+from timing import Command, Contender, Programs, medians, peak_memory, print_table, run
 from workloads import Workload
 from writing import scratch
 
@@ -35,6 +35,8 @@ def measure(folder: Path, programs: Programs) -> dict[str, tuple[float, int]]:
         "shuffled epoch": [programs.wds, "bench", manifest, "--shuffle"],
         "check": [programs.wds, "check", manifest],
     }
+    # The commands run in a random order, and two of them need the manifest.
+    run(commands["index"])
     times = medians([Contender(name, command, whole_process=True) for name, command in commands.items()], lambda: None)
     return {name: (times[name], peak_memory(command)) for name, command in commands.items()}
 

@@ -3,6 +3,7 @@
 import argparse
 import os
 import re
+import traceback
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -66,8 +67,16 @@ def main() -> None:
 
     processor = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     print(f"{len(os.sched_getaffinity(0))} cores of {processor[1] if processor else 'unknown make'}, warm page cache")
+    failed = []
     for name in arguments.only or parts:
-        parts[name]()
+        try:
+            parts[name]()
+        # One broken part must not cost the hour that the others take.
+        except (Exception, SystemExit):
+            traceback.print_exc()
+            failed.append(name)
+    if failed:
+        raise SystemExit(f"these parts failed: {', '.join(failed)}")
 
 
 if __name__ == "__main__":
