@@ -4,6 +4,7 @@ import io
 import json
 import os
 import re
+import subprocess
 import sys
 from pathlib import Path
 
@@ -46,9 +47,13 @@ def shell_environment(base=None):
     return (base or environment()) | {"PATH": path, "PKG_CONFIG_PATH": f"{PREFIX}/lib/pkgconfig"}
 
 
-def transcript(code):
-    """Each command of a console example, with what it prints."""
-    return re.findall(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", code, re.MULTILINE)
+def check_transcript(code, folder, env):
+    """Each command of a console example prints what is shown, and fails only if that is an error."""
+    output = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+    for command, shown in re.findall(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", code, re.MULTILINE):
+        done = subprocess.run(["bash", "-ec", command], cwd=folder, env=env, timeout=300, **output)
+        assert without_measurements(done.stdout) == without_measurements(shown), (command, done.stdout)
+        assert done.returncode == 0 or "error:" in shown, command
 
 
 def without_measurements(text):

@@ -116,7 +116,7 @@ def nginx(folder):
 
 @contextlib.contextmanager
 def seaweedfs(folder):
-    """It has the buckets "data", "bucket" and "public", which anyone may read."""
+    """It has the buckets "data", "bucket" and "public". Anyone may read the last."""
     keys = [{"accessKey": "KEY", "secretKey": "very-secret"}]
     identities = [
         {"name": "owner", "credentials": keys, "actions": ["Admin", "Read", "Write", "List"]},

@@ -8,22 +8,13 @@ import subprocess
 import sys
 
 import pytest
-from manual import (
-    PAGES,
-    blocks,
-    prepare,
-    sample,
-    samples,
-    shell_environment,
-    transcript,
-    without_measurements,
-)
+from manual import PAGES, blocks, check_transcript, prepare, sample, samples, shell_environment
 from real_servers import free_ports
 from remote import s3_environment, write_program
 from support import PREFIX, ROOT, compile_program, pkg_config, run, tar_bytes, wds, wds_json
 
 # These build wds, which `make test` has done in the same way, or run a program that is the reader's own.
-NOT_RUN = re.compile(r"make |pip install|cargo build|scripts/install|TSAN_OPTIONS")
+NOT_RUN = re.compile(r"pip install|cargo build|scripts/install|TSAN_OPTIONS")
 # What the samples leave to their reader. The trainer's test has the real libtorch.
 PRELUDE = """
 #include <algorithm>
@@ -131,9 +122,7 @@ def test_the_help_of_each_command_has_examples_that_run(tmp_path, request, monke
 @pytest.mark.parametrize(**samples("console"))
 def test_commands_print_what_is_shown(code, tmp_path):
     prepare(tmp_path, code)
-    for command, shown in transcript(code):
-        printed = run("bash", "-c", f"({command}) 2>&1", cwd=tmp_path, env=shell_environment()).stdout.decode()
-        assert without_measurements(printed) == without_measurements(shown)
+    check_transcript(code, tmp_path, shell_environment())
 
 
 def test_the_manifest_of_the_formats_page_opens(tmp_path):

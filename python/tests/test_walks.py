@@ -1,13 +1,12 @@
 """The tutorials and the guides run from top to bottom, and print what they show."""
 
 import os
-import subprocess
 
 import group_data
 import pytest
 import real_servers
 import view_data
-from manual import WALKS, blocks, shell_environment, transcript, without_measurements
+from manual import WALKS, blocks, check_transcript, shell_environment
 from remote import s3_environment
 from support import ROOT, run, wds
 
@@ -19,11 +18,7 @@ def follow(examples, folder, env):
         if language == "sh":
             run("bash", "-ec", code, cwd=folder, env=env)
         elif language == "console":
-            for command, shown in transcript(code):
-                output = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
-                done = subprocess.run(["bash", "-ec", command], cwd=folder, env=env, timeout=300, **output)
-                assert without_measurements(done.stdout) == without_measurements(shown), command
-                assert done.returncode == 0 or "error:" in shown, command
+            check_transcript(code, folder, env)
         else:
             # A program's first line names its file.
             (folder / code.split()[1]).write_text(code)
