@@ -198,8 +198,20 @@ def test_a_changed_byte_deep_in_a_shard_is_found_by_tools_and_on_request_by_load
     (tmp_path / "s-1.tar").write_bytes((tmp_path / "s-1.tar").read_bytes().replace(b"cls 20", b"cls 21"))
     for command in ["ls"], ["repack", "--on-error=skip", "-o", tmp_path / "new.tar"], ["batches", "--verify-checksums"]:
         assert "checksum differs" in wds(*command, tmp_path / "m.json", status=1).errors
-    assert b"Restore or remove the shard" in wds("check", tmp_path / "m.json", status=1).stdout
+    report = wds("check", tmp_path / "m.json", status=1).stdout
+    assert b"Restore or remove the shard" in report
+    assert b"72 samples in 3 shards" in report
     assert "may be damage" in wds("index", shards, "-o", tmp_path / "m.json").errors
+
+
+@pytest.mark.usefixtures("shards")
+def test_indexing_again_warns_of_a_shard_that_has_vanished(tmp_path):
+    index("s-*.tar", output="m.json", cwd=tmp_path)
+    assert wds("index", tmp_path / "s-*.tar", "-o", tmp_path / "m.json").errors == ""
+    (tmp_path / "s-1.tar").unlink()
+    warnings = wds("index", "s-*.tar", "-o", "m.json", cwd=tmp_path).errors
+    assert "s-1.tar: shards that the manifest listed before are no longer in it: 1" in warnings
+    assert len(keys(tmp_path / "m.json")) == 47
 
 
 def test_merging_again_lists_no_shard_twice(shards, tmp_path):

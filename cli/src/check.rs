@@ -4,7 +4,7 @@ use std::io::{self, ErrorKind};
 
 use serde_json::json;
 use wds_core::survey::{Finding, Severity};
-use wds_core::{Options, Result, ShardList};
+use wds_core::{Kind, Options, Result, ShardList};
 use wds_io::tools::{check, check_columns, check_decoding};
 
 use crate::flags::{ReadingFlags, SOURCES};
@@ -63,8 +63,12 @@ impl Check {
             check_columns(&shards, &decoding)?;
         }
         let (mut errors, mut warnings, mut printed) = (0, 0, Ok(()));
-        let progress = Progress::new();
+        let (progress, mut noun) = (Progress::new(), "whole sample");
         let mut each = |finding: Finding| {
+            // Such damage can lie inside samples that were counted.
+            if matches!(finding.cause.kind(), Kind::Changed | Kind::BadCompression) {
+                noun = "sample";
+            }
             *if finding.severity == Severity::Error { &mut errors } else { &mut warnings } +=
                 finding.count;
             if printed.is_ok() {
@@ -80,7 +84,7 @@ impl Check {
             .transpose()?;
         drop(progress);
         let mut totals = json!({"shards": shards.len(), "samples": samples, "errors": errors, "warnings": warnings});
-        let (shards, samples) = (counted(shards.len(), "shard"), counted(samples, "whole sample"));
+        let (shards, samples) = (counted(shards.len(), "shard"), counted(samples, noun));
         let mut text = format!(
             "{samples} in {shards}: {}, {}",
             counted(errors, "error"),

@@ -127,6 +127,7 @@ pub fn index(
     }
     check_seekable(&file.manifest, options)?;
     save(&file.manifest, &path, true)?;
+    earlier.and_then(|it| no_longer_listed(&it, &listed)).inspect(|it| observer.warn(it));
     storage.discard(&checkpoint);
     file.tidy();
     Ok(done)
@@ -192,6 +193,20 @@ fn check_seekable(manifest: &Manifest, options: &Options) -> Result<()> {
         problem,
         "Write them again as files, with `wds repack --seekable`",
     ))
+}
+
+/// A glob or a folder does not miss a shard that has vanished, and after this run no manifest does either.
+fn no_longer_listed(earlier: &Manifest, listed: &HashSet<String>) -> Option<Warning> {
+    let mut gone = (0..earlier.records().len())
+        .filter_map(|position| earlier.shard(position))
+        .filter(|shard| !listed.contains(&identity(shard.url())));
+    let first = gone.next()?;
+    let problem = format!(
+        "shards that the manifest listed before are no longer in it: {}, such as this",
+        1 + gone.count()
+    );
+    let remedy = "If that is not meant, restore them and index again";
+    Some(Warning::new(Error::new(Kind::Changed, problem, remedy).in_shard(first.url())))
 }
 
 fn none_read() -> Error {
