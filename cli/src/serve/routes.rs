@@ -155,7 +155,7 @@ async fn blocking<T: Send + 'static>(
 ) -> Result<T> {
     let outcome = tokio::task::spawn_blocking(work).await;
     outcome.unwrap_or_else(|_| {
-        Err(Error::new(Kind::Internal, "the server panicked", "Please report this"))
+        Err(Error::new(Kind::Internal, "the node panicked", "Please report this"))
     })
 }
 

@@ -264,5 +264,5 @@ async fn within<T>(patience: Option<Duration>, work: impl Future<Output = Tried<
     let Some(patience) = patience else { return work.await };
     timeout(patience, work)
         .await
-        .unwrap_or_else(|_| Err(Fault::passing(stalled("the server", patience))))
+        .unwrap_or_else(|_| Err(Fault::passing(stalled("the node", patience))))
 }
