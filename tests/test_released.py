@@ -5,7 +5,7 @@ import shutil
 
 import numpy as np
 import pytest
-from support import RELEASES, read_files, wds, wds_json
+from support import RELEASES, keys, read_files, wds, wds_json
 from tensors import Loader
 
 
@@ -37,3 +37,12 @@ def test_manifests_and_offsets_are_sound_and_are_written_as_before(expected, tmp
         assert [(totals["errors"], totals["warnings"]) for totals in wds_json("check", manifest)] == [(0, 0)]
         wds("index", manifest, "-o", manifest, "--rescan")
     assert read_files(tmp_path / "release") == before
+
+
+def test_views_and_seek_points_are_sound(expected):
+    sources = {run["arguments"][0] for run in expected["runs"]}
+    for source in sources:
+        assert [(totals["errors"], totals["warnings"]) for totals in wds_json("check", source)] == [(0, 0)], source
+    if "drawn.json" in sources:
+        wds("select", "plain.manifest.json", "-o", "again.json", "--fraction=0.6", "--seed=7")
+        assert keys("again.json") == keys("drawn.json")

@@ -25,7 +25,12 @@ import libwds
 
 SHARDS = "plain-{0..2}.tar"
 MANIFEST = "plain.manifest.json"
+# It has a selection, a companion and measures.
+VIEW = "sized.json"
+SEEKABLE = ["gzip.manifest.json", "zstd.manifest.json", "indexed.manifest.json"]
 SHUFFLED = "--shuffle --seed=7 --epoch=2 --batch-size=3"
+BY_BUDGET = "--shuffle --seed=7 --epoch=2 --batch-by=tokens --batch-budget=16"
+PACKED = "--shuffle --seed=7 --epoch=2 --pack-by=tokens --row-length=12"
 # Each job is its sources and options, and then the shapes that take turns at its epoch, two steps each.
 JOBS = [
     (f"{MANIFEST} --batch-size=4", ["--world-size=2 --rank=1", "--world-size=3 --rank=2"]),
@@ -39,12 +44,27 @@ JOBS = [
     (f"{SHARDS} {SHUFFLED} --shuffle-buffer=5 --tail=pad", ["", ""]),
     (f"{SHARDS} {SHUFFLED} --split=sample", ["--world-size=2 --rank=1"] * 2),
     (f"{SHARDS} {SHUFFLED} --resample --steps-per-epoch=8", ["", ""]),
+    (f"{MANIFEST} {SHUFFLED} --tail=spread", ["--world-size=2", "--world-size=4 --rank=3"]),
+    (f"{MANIFEST} --shuffle --virtual-ranks=4", ["--world-size=4 --rank=1", "--world-size=2 --batch-size=2"]),
+    (f"drawn.json {SHUFFLED}", ["", "--world-size=2 --rank=1"]),
+    (f"{VIEW} {SHUFFLED}", ["--world-size=2", ""]),
+    (f"{VIEW} {SHUFFLED} --batch-by=tokens --pool-samples=12", ["", "--world-size=2 --rank=1"]),
+    (f"{VIEW} {SHUFFLED} --batch-by=aspect --buckets=8x8,6x12,12x6", ["", "--world-size=2"]),
+    (f"{VIEW} {BY_BUDGET}", ["--world-size=2 --rank=1", "--world-size=3"]),
+    (f"{VIEW} {BY_BUDGET} --saved-plan=epoch.plan", ["--world-size=2", ""]),
+    (f"{VIEW} {PACKED}", ["", "--world-size=2 --rank=1"]),
+    (f"{VIEW} {PACKED} --pack=cut --pool-samples=12", ["--world-size=2", ""]),
+    *[(f"{it} {SHUFFLED} --block-samples=4 --window-samples=12", ["--world-size=2", ""]) for it in SEEKABLE],
 ]
 COLUMNS = [
     "crop=jpg(size=8, crop=random, flip)",
     "middle=jpg(size=6x8, resize=10, filter=bicubic, mode=l8)",
     "paired=jpg(size=8, crop=random, flip, seed=1, scale=0.3;1, mean=imagenet, std=imagenet, layout=chw)",
     "sound=wav(length=16, crop=random)",
+    "augmented=jpg(size=8, crop=random, filter=random, augment=rand-m9-mstd0.5)",
+    "jittered=jpg(size=8, jitter=0.4;0.4;0.4;0.1, jitter_p=0.8)",
+    "erased=jpg(size=8, mean=imagenet, std=imagenet, erase=0.5)",
+    "follower=jpg(like=crop)",
 ]
 
 
@@ -62,6 +82,25 @@ def write_shards():
         with libwds.ShardWriter(pattern, maxcount=10, verbose=0, classes=["a", "b", "c"]) as writer:
             for number in numbers:
                 writer.write(sample(number))
+
+
+def write_views(wds):
+    rows = [{"key": f"{number:02}", "txt": "w" * (1 + number * 5 % 8)} for number in range(29)]
+    Path("captions.jsonl").write_text("".join(f"{json.dumps(row)}\n" for row in rows))
+    libwds.select(MANIFEST, "drawn.json", fraction=0.6, seed=7)
+    chosen = libwds.select(MANIFEST, "chosen.json", where="number % 7 <> 3")
+    joined = libwds.join(chosen, "captions.jsonl", "joined.json")
+    libwds.measure(joined, VIEW, {"tokens": "length(txt)", "aspect": "length(txt) / 4"})
+    subprocess.run([wds, "plan", VIEW, *BY_BUDGET.split(), "--save=epoch.plan"], check=True)
+
+
+def write_seekable_shards(wds):
+    """They are large enough for several seek points, and compress to next to nothing."""
+    for name, suffix in ("gzip", "gz"), ("zstd", "zst"):
+        with libwds.ShardWriter(f"{name}-%d.tar.{suffix}", verbose=0, seekable=True) as writer:
+            for number in range(24):
+                writer.write({"__key__": f"{number:02}", "txt": f"{number:02} " * 20_000})
+    subprocess.run([wds, "index", "gzip-0.tar.gz", "-o", SEEKABLE[-1], "--seekable"], check=True)
 
 
 def record_jobs(wds):
@@ -109,6 +148,8 @@ def main():
     (folder / "states").mkdir(parents=True)
     os.chdir(folder)
     write_shards()
+    write_views(wds)
+    write_seekable_shards(wds)
     record_loaders()
     runs = ",\n".join(map(json.dumps, record_jobs(wds)))
     Path("expected.json").write_text(f'{{"tensors": {json.dumps(record_tensors())}, "runs": [\n{runs}\n]}}\n')
