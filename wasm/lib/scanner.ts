@@ -1,7 +1,7 @@
 // Serves a survey of the core's, leaving out the payloads that it has no use for.
 
 import type { core } from "./core.js";
-import { type Bytes, CHUNK, Reading, readFailure, type Source } from "./source.js";
+import { type Bytes, CHUNK, inOnePiece, Reading, readFailure, type Source } from "./source.js";
 import { wrapped } from "./storage.js";
 
 /** Enough for a few small members and the next header. */
@@ -85,7 +85,10 @@ export class Scanner {
   }
 }
 
-/** A scan may pause for ever, and an answer that is half read would keep Node from ending. */
+/**
+ * A scan may pause for ever, and an answer that is half read would keep Node from ending. Each chunk also
+ * becomes a page of the catalog, and the network's small chunks would make those cost more than their entries.
+ */
 function atOnce(source: Source): Source {
   return wrapped(source, async function* (...range) {
     const chunks: Bytes[] = [];
@@ -93,7 +96,7 @@ function atOnce(source: Source): Source {
       for await (const chunk of source.read(...range)) chunks.push(chunk);
     } finally {
       // What came before a failure still holds samples.
-      yield* chunks;
+      if (chunks.length > 0) yield inOnePiece(chunks);
     }
   });
 }

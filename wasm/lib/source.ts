@@ -84,6 +84,10 @@ export async function* within(chunks: AsyncIterable<Bytes>, offset: number, leng
 export async function readAll(source: Source, offset: number, length: number, signal?: AbortSignal): Promise<Bytes> {
   const chunks: Bytes[] = [];
   for await (const chunk of source.read(offset, length, signal)) chunks.push(chunk);
+  return inOnePiece(chunks);
+}
+
+export function inOnePiece(chunks: readonly Bytes[]): Bytes {
   if (chunks.length === 1) return chunks[0] as Bytes;
   const bytes = new Uint8Array(chunks.reduce((size, chunk) => size + chunk.length, 0));
   let filled = 0;
