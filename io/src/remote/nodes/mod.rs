@@ -168,7 +168,8 @@ impl Asker {
                         start.elapsed(),
                         if is_slow { LONGEST_REST_OF_SLOW } else { LONGEST_REST_OF_DEAD },
                     );
-                    faults.push(Fault { error: fault.error.in_shard(&server.name()), ..fault });
+                    let fault = Fault { error: fault.error.in_shard(&server.name()), ..fault };
+                    faults.push((server.clone(), fault));
                 }
             }
         }
@@ -179,6 +180,7 @@ impl Asker {
         };
         Err(faults
             .into_iter()
+            .map(|(_, fault)| fault)
             .max_by_key(hope)
             .unwrap_or_else(|| Fault::broken("no loader node is left")))
     }
@@ -236,7 +238,7 @@ impl Asker {
         winner: &Arc<Server>,
         start: Instant,
         asked: &[Arc<Server>],
-        faults: Vec<Fault>,
+        faults: Vec<(Arc<Server>, Fault)>,
     ) {
         self.client.note_served();
         winner.note_success();
@@ -244,9 +246,13 @@ impl Asker {
         *usual = Some(usual.map_or(start.elapsed(), |usual| (7 * usual + start.elapsed()) / 8));
         drop(usual);
         let earlier = asked.iter().take_while(|server| !Arc::ptr_eq(server, winner));
-        earlier.clone().for_each(|server| server.rest(self.slow_time(), LONGEST_REST_OF_SLOW));
+        // One that was only busy must not rest as long as a slow one, or it idles while the others are overrun.
+        let is_outrun = |server: &&_| !faults.iter().any(|(failed, _)| Arc::ptr_eq(failed, server));
+        for server in earlier.clone().filter(is_outrun) {
+            server.rest(self.slow_time(), LONGEST_REST_OF_SLOW);
+        }
         self.client.meters.count(|counters| counters.retries += earlier.count() as u64);
-        for fault in faults.into_iter().filter(|fault| fault.outlook == Outlook::Final) {
+        for (_, fault) in faults.into_iter().filter(|(_, fault)| fault.outlook == Outlook::Final) {
             self.client.meters.warn(fault.error);
         }
     }
