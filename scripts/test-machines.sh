@@ -19,5 +19,6 @@ CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_RUNNER=$qemu \
 make stage
 make dist TRIPLE=$arm
 "$python/auditwheel" show dist/$arm/libwds-*.whl | tr '\n' ' ' | grep -E 'platform tag: +"manylinux_2_(17|2[0-8])_aarch64"'
-scripts/demo.sh "$PWD/build/prefix" build/demo >build/demo.txt
-CXX=$compiler RUNNER=$qemu scripts/demo.sh "$PWD/build/prefix-$arm" build/demo-$arm | diff build/demo.txt -
+# The ranks print as they finish, in any order.
+scripts/demo.sh "$PWD/build/prefix" build/demo | sort >build/demo.txt
+CXX=$compiler RUNNER=$qemu scripts/demo.sh "$PWD/build/prefix-$arm" build/demo-$arm | sort | diff build/demo.txt -
