@@ -12,7 +12,7 @@ use wds_core::{
     Class, Counters, Error, Kind, Manifest, Options, Result, Shard, ShardList, Warning,
 };
 
-use super::known::{Known, Reuse, identity};
+use super::known::{Known, Reuse, identity, shards_of};
 use super::surveyor::Surveyor;
 use super::{Observer, local_metadata};
 use crate::failure::{cannot, in_the_way};
@@ -197,9 +197,7 @@ fn check_seekable(manifest: &Manifest, options: &Options) -> Result<()> {
 
 /// A glob or a folder does not miss a shard that has vanished, and after this run no manifest does either.
 fn no_longer_listed(earlier: &Manifest, listed: &HashSet<String>) -> Option<Warning> {
-    let mut gone = (0..earlier.records().len())
-        .filter_map(|position| earlier.shard(position))
-        .filter(|shard| !listed.contains(&identity(shard.url())));
+    let mut gone = shards_of(earlier).filter(|shard| !listed.contains(&identity(shard.url())));
     let first = gone.next()?;
     let problem = format!(
         "shards that the manifest listed before are no longer in it: {}, such as this",

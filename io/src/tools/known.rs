@@ -40,7 +40,7 @@ impl Known {
         // One from a server vouches for no local file.
         let made = fs::metadata(manifest.address()).and_then(|metadata| metadata.modified());
         let made = made.unwrap_or(SystemTime::UNIX_EPOCH);
-        for shard in (0..manifest.records().len()).filter_map(|position| manifest.shard(position)) {
+        for shard in shards_of(manifest) {
             let (file, Some(record)) = (absolute(shard.url()), shard.record()) else { continue };
             let is_reusable = reuse == Reuse::All || (reuse == Reuse::Files && file.is_some());
             let address = file.unwrap_or_else(|| shard.url().to_owned());
@@ -93,6 +93,10 @@ impl Known {
             Error::new(Kind::Changed, problem, "If that is not meant, restore it and index again");
         Some(Warning::new(cause.in_shard(outline.shard().url())))
     }
+}
+
+pub(super) fn shards_of(manifest: &Manifest) -> impl Iterator<Item = Shard> {
+    (0..manifest.records().len()).filter_map(|position| manifest.shard(position))
 }
 
 /// The same for every way to spell a path.
